@@ -1,0 +1,46 @@
+"""The scorer: articles in, scores out, with whichever model set is current."""
+
+from collections.abc import Sequence
+from functools import partial
+from threading import Event
+
+from consumers.watcher import SetWatcher
+from copytaster import broker
+from copytaster.broker import Outgoing, Sender
+from copytaster.consume import Delivery, Loop
+from copytaster.messages import Article, parse
+from copytaster.offsets import GroupBookmark
+from copytaster.settings import Settings
+from exporters.metrics import ScorerMetrics, serving
+
+
+class Scorer:
+    def __init__(self, settings: Settings, stop: Event) -> None:
+        self.settings, self.stop = settings, stop
+        self.metrics = ScorerMetrics()
+        self.sets = SetWatcher(settings, self.metrics.swapped)
+
+    def run(self, drain: bool = False) -> None:
+        settings = self.settings
+        broker.describe_topics(settings, ["articles", "scores", "dead-letters"])
+        with serving(self.metrics.registry, settings), self.sets.watching():
+            # The group is joined only with a set in hand, so that no partition waits on a scorer that cannot score.
+            while self.sets.taster is None:
+                if self.stop.wait(0.05):
+                    return
+            parsers = {"articles": partial(parse, Article)}
+            bookmark = GroupBookmark(settings.group("scorer"))
+            Loop(settings, parsers, self.score, bookmark, self.metrics, self.stop).run(drain)
+
+    def score(self, batch: Sequence[Delivery], sender: Sender) -> list[Outgoing]:
+        taster = self.sets.taster  # read once: a swap takes effect between batches
+        assert taster is not None
+        scores = taster.score([delivery.message for delivery in batch], [delivery.arrived for delivery in batch])
+        self.metrics.scored(scores)
+        topic = self.settings.topic("scores")
+        partitions = sender.partitions(topic)
+        # Following the article's partition keeps a key's order, and skips a slow pure-Python hash.
+        return [
+            Outgoing(topic, score.id.encode(), score.encode(), delivery.record.partition % partitions)
+            for delivery, score in zip(batch, scores, strict=True)
+        ]

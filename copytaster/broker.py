@@ -1,0 +1,177 @@
+"""Kafka clients set up so that nothing is lost, and the topics that they use."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.errors import (
+    KafkaError,
+    KafkaTimeoutError,
+    MessageSizeTooLargeError,
+    RecordListTooLargeError,
+    RetriableError,
+    TopicAlreadyExistsError,
+    UnknownTopicOrPartitionError,
+    for_code,
+)
+
+from copytaster.errors import CopytasterError, Unavailable
+from copytaster.settings import TOPICS, Settings
+
+PATIENCE = 15  # seconds that one request may take
+PARTITIONS = 6
+RETENTION_MS = 30 * 86_400_000
+LARGEST_RECORD = 32 * 2**20
+TOPIC_CONFIGS = {
+    "labels": {"retention.ms": "-1"},
+    "dead-letters": {"max.message.bytes": str(LARGEST_RECORD)},  # any record fits, with its headers
+}
+
+
+class Outgoing(NamedTuple):
+    topic: str
+    key: bytes | None
+    value: bytes
+    partition: int | None = None  # by default the key decides
+    headers: list[tuple[str, bytes]] | None = None
+
+
+def _connection(settings: Settings) -> dict[str, Any]:
+    return {
+        "bootstrap_servers": [server.strip() for server in settings.kafka_bootstrap_servers.split(",")],
+        "client_id": "copytaster",
+        "bootstrap_timeout_ms": 5000,
+        "request_timeout_ms": PATIENCE * 1000,
+        "reconnect_backoff_ms": 250,
+        "reconnect_backoff_max_ms": 2000,
+    }
+
+
+@contextmanager
+def talking(settings: Settings) -> Iterator[None]:
+    """Turn kafka-python's errors into ours."""
+    where = f"Kafka at {settings.kafka_bootstrap_servers}"
+    try:
+        yield
+    except KafkaTimeoutError:
+        raise Unavailable(f"cannot reach {where}") from None
+    except RetriableError as error:
+        raise Unavailable(f"cannot use {where}: {error}") from None
+    except KafkaError as error:
+        raise CopytasterError(f"{where} refused: {error}") from None
+
+
+@contextmanager
+def admin(settings: Settings) -> Iterator[Any]:
+    with talking(settings), closing(KafkaAdminClient(**_connection(settings))) as client:
+        yield client
+
+
+@contextmanager
+def consumer(settings: Settings, group: str | None = None) -> Iterator[Any]:
+    with talking(settings):
+        client = KafkaConsumer(
+            **_connection(settings),
+            group_id=group,
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",
+            allow_auto_create_topics=False,
+            metrics_enabled=False,
+            session_timeout_ms=10_000,
+            heartbeat_interval_ms=2000,
+            fetch_max_bytes=8 * 2**20,
+            fetch_max_wait_ms=2000,
+        )
+        try:
+            yield client
+        finally:
+            client.close(autocommit=False, timeout_ms=2000)
+
+
+class Sender:
+    """Sends a batch and waits for every answer, which also keeps the client's unbounded buffer to one batch."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def partitions(self, topic: str) -> int:
+        return len(self._client.partitions_for(topic))
+
+    def attempt(self, batch: Sequence[Outgoing]) -> list[int]:
+        """Returns the places of the messages that are too large for their topic. All others are confirmed."""
+        send, futures, too_large = self._client.send, {}, []
+        for place, (topic, key, value, partition, headers) in enumerate(batch):
+            try:
+                futures[place] = send(topic, value, key, headers, partition)
+            except MessageSizeTooLargeError:
+                too_large.append(place)
+        self._client.flush(2 * PATIENCE)  # returns normally after a failed send
+        for place, future in futures.items():
+            try:
+                if not future.succeeded():
+                    future.get(2 * PATIENCE)
+            except (MessageSizeTooLargeError, RecordListTooLargeError):
+                too_large.append(place)
+        return too_large
+
+    def send(self, batch: Sequence[Outgoing]) -> None:
+        for place in self.attempt(batch):
+            topic, size = batch[place].topic, len(batch[place].value)
+            raise CopytasterError(f"topic {topic} refused a message of {size:,} bytes: raise its max.message.bytes")
+
+
+@contextmanager
+def sender(settings: Settings) -> Iterator[Sender]:
+    with talking(settings):
+        client = KafkaProducer(
+            **_connection(settings),
+            enable_idempotence=True,
+            allow_auto_create_topics=False,
+            metrics_enabled=False,
+            batch_size=2**18,
+            linger_ms=100,  # never waited out: each batch ends with a flush
+            max_request_size=LARGEST_RECORD,
+            max_block_ms=PATIENCE * 1000,
+            delivery_timeout_ms=2 * PATIENCE * 1000,
+        )
+        try:
+            yield Sender(client)
+        finally:
+            try:
+                client.close(timeout=0.5)
+            except KafkaTimeoutError:  # it gave up before it stopped its thread, which would go on resending
+                client._sender.force_close()
+                client._closed = True
+
+
+def describe_topics(settings: Settings, names: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Kafka's description of each of our topics, all of which must exist."""
+    wanted = {settings.topic(name): name for name in names}
+    with admin(settings) as client:
+        topics = client.describe_topics(list(wanted))
+    for topic in topics:
+        if topic["error_code"] == UnknownTopicOrPartitionError.errno:
+            raise CopytasterError(f"topic {topic['name']} does not exist: run `copytaster topics`")
+        if topic["error_code"]:
+            raise CopytasterError(f"cannot use topic {topic['name']}: {for_code(topic['error_code']).__name__}")
+    return {wanted[topic["name"]]: topic for topic in topics}
+
+
+def create_topics(settings: Settings) -> list[str]:
+    """Create the topics that are missing, with the cluster's own replication, and return their names."""
+    created = []
+    with admin(settings) as client:
+        existing = client.list_topics()
+        for name in TOPICS:
+            if (topic := settings.topic(name)) in existing:
+                continue
+            configs = {"cleanup.policy": "delete", "retention.ms": str(RETENTION_MS), **TOPIC_CONFIGS.get(name, {})}
+            try:
+                client.create_topics({topic: {"num_partitions": PARTITIONS, "configs": configs}})
+                created.append(topic)
+            except TopicAlreadyExistsError:
+                continue
+        client.wait_for_topics(created)
+    return created

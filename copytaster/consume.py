@@ -1,0 +1,148 @@
+"""The one consume loop: poll, parse, handle, send, confirm, commit."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from threading import Event
+from typing import Any, NamedTuple, Protocol
+
+from kafka import TopicPartition
+
+from copytaster import broker
+from copytaster.broker import Outgoing, Sender
+from copytaster.errors import BadRecord, Unavailable
+from copytaster.messages import Message
+from copytaster.offsets import Bookmark, Positions
+from copytaster.settings import Settings
+
+log = logging.getLogger(__name__)
+
+BATCH = 2000
+POLL_MS = 1000
+
+
+class Delivery(NamedTuple):
+    record: Any  # kafka-python's ConsumerRecord
+    message: Any
+
+    @property
+    def arrived(self) -> float:
+        return self.record.timestamp / 1000
+
+
+class Handler(Protocol):
+    def __call__(self, batch: Sequence[Delivery], sender: Sender, /) -> Sequence[Outgoing]:
+        """Returns an answer for each delivery, or none at all. It may be given a delivery more than once."""
+
+
+class Observer:
+    """Is told what the loop does. This one ignores it."""
+
+    def confirmed(self, batch: Sequence[Delivery]) -> None: ...
+    def dead_lettered(self, reason: str) -> None: ...
+    def polled(self, lag: int) -> None: ...
+
+
+def backoff(stop: Event, longest: float = 10) -> Iterator[None]:
+    """Each step waits twice as long as the one before, or until `stop`."""
+    delay = 0.5
+    while True:
+        stop.wait(delay)
+        delay = min(2 * delay, longest)
+        yield
+
+
+@dataclass
+class Loop:
+    settings: Settings
+    parsers: Mapping[str, Callable[[bytes], Message]]  # by our name for the topic
+    handler: Handler
+    bookmark: Bookmark
+    observer: Observer = field(default_factory=Observer)
+    stop: Event = field(default_factory=Event)
+    quiet: frozenset[str] = frozenset()  # topics whose bad records another consumer sends to the dead letters
+
+    def __post_init__(self) -> None:
+        self._names = {self.settings.topic(name): name for name in self.parsers}
+
+    def run(self, drain: bool = False) -> None:
+        """Run until stopped, or with `drain` until caught up. An outage is sat out; it commits nothing."""
+        pauses = backoff(self.stop)
+        while not self.stop.is_set():
+            started = time.monotonic()
+            try:
+                return self.run_once(drain)
+            except Unavailable as outage:
+                log.warning("%s; trying again", outage)
+                pauses = backoff(self.stop) if time.monotonic() - started > 120 else pauses
+                next(pauses)
+
+    def run_once(self, drain: bool) -> None:
+        """Connect and run. An outage raises Unavailable, and a later run starts from the last commit."""
+        with broker.consumer(self.settings, self.bookmark.group) as consumer, broker.sender(self.settings) as sender:
+            self.bookmark.join(consumer, list(self._names))
+            committed: Positions = {}
+            ends = _end_offsets(consumer, list(self._names)) if drain else None
+            while not self.stop.is_set():
+                waiting = 100 if drain else POLL_MS
+                records = [record for part in consumer.poll(waiting, BATCH).values() for record in part]
+                positions = _positions(consumer)
+                if records:
+                    self._process(records, sender)
+                if positions != committed and self.bookmark.commit(consumer, positions):
+                    committed = positions
+                self.observer.polled(_lag(consumer, positions))
+                if ends is not None and not records and self.bookmark.reached(consumer, ends):
+                    return
+
+    def _process(self, records: Sequence[Any], sender: Sender) -> None:
+        batch, bad = [], []
+        for record in records:
+            if record.value is None:  # a tombstone: the producer's housekeeping, not a message
+                continue
+            name = self._names[record.topic]
+            try:
+                batch.append(Delivery(record, self.parsers[name](record.value)))
+            except BadRecord as fault:
+                if name not in self.quiet:
+                    bad.append((record, fault))
+        answers = self.handler(batch, sender) if batch else []
+        for place in sorted(sender.attempt(answers), reverse=True):
+            fault = BadRecord("too-large", f"its answer is too large for topic {answers[place].topic}")
+            bad.append((batch.pop(place).record, fault))
+        if bad:
+            sender.send([self._dead_letter(record, fault) for record, fault in bad])
+            log.warning("%d records went to the dead letters; the first because %s", len(bad), bad[0][1])
+        self.observer.confirmed(batch)
+        for _, fault in bad:
+            self.observer.dead_lettered(fault.reason)
+
+    def _dead_letter(self, record: Any, fault: BadRecord) -> Outgoing:
+        facts = {
+            "reason": fault.reason,
+            "detail": str(fault)[:500],
+            "topic": record.topic,
+            "partition": record.partition,
+            "offset": record.offset,
+            "timestamp": record.timestamp,
+        }
+        headers = [(name, str(fact).encode()) for name, fact in facts.items()]
+        return Outgoing(self.settings.topic("dead-letters"), record.key, record.value, headers=headers)
+
+
+def _end_offsets(consumer: Any, topics: list[str]) -> Positions:
+    partitions = [TopicPartition(topic, n) for topic in topics for n in consumer.partitions_for_topic(topic)]
+    starts = consumer.beginning_offsets(partitions)
+    return {partition: end for partition, end in consumer.end_offsets(partitions).items() if end > starts[partition]}
+
+
+def _positions(consumer: Any) -> Positions:
+    """Where the consumer stands. Unlike the last record's offset, this is past any transaction marker."""
+    # position() would make a trip to the IO thread for each partition, and raises during a rebalance.
+    return {partition: at.offset for partition, at in consumer._subscription.all_consumed_offsets().items()}
+
+
+def _lag(consumer: Any, positions: Positions) -> int:
+    states = dict(consumer._subscription.assignment)
+    return sum(max((states[part].highwater or 0) - at, 0) for part, at in positions.items() if part in states)

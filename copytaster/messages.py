@@ -1,0 +1,84 @@
+"""The JSON messages of each topic. Unknown fields are ignored."""
+
+from datetime import date, datetime
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+
+from copytaster.errors import BadRecord
+
+Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: Id = Field(description="The article's id, which is also the record's key.")
+
+    def encode(self) -> bytes:
+        return self.__pydantic_serializer__.to_json(self)
+
+
+class Article(Message):
+    """An article that the crawler found. It needs a title or a body."""
+
+    title: str | None = None
+    body: str | None = Field(None, description="Plain text or HTML.")
+    authors: list[str] | None = None
+    organization: str | None = None
+    website: str | None = None
+    category: str | None = None
+    url: str | None = None
+    published_at: datetime | None = None
+    crawled_at: datetime | None = Field(None, description="Decides the article's day; by default the record's time.")
+    abstract: str | None = None
+    subcategory: str | None = None
+    entities: list[str] | None = None
+
+    @model_validator(mode="after")
+    def _has_text(self) -> Self:
+        if not ((self.title or "").strip() or (self.body or "").strip()):
+            raise ValueError("an article needs a title or a body")
+        return self
+
+
+class Label(Message):
+    """An editor's decision on an article."""
+
+    selected: bool | None = Field(description="True is a pick, false a pass, and null takes the decision back.")
+    editor: str | None = None
+    decided_at: datetime | None = Field(None, description="By default the record's time.")
+
+
+class Seen(Message):
+    """An editor had this article on screen."""
+
+    seen_at: datetime | None = None
+
+
+class Score(Message):
+    """The model set's verdict on an article."""
+
+    title: str | None
+    url: str | None
+    day: date
+    score: float = Field(ge=0, le=1, description="The probability of a pick.")
+    shortlisted: bool
+    learning: bool = Field(description="Too few picks have been judged to set a threshold, so all is shortlisted.")
+    model_set: str
+    trained_through: date
+    attention: dict[str, float] = Field(description="The weight of each model in the score, by its name.")
+
+
+M = TypeVar("M", bound=Message)
+
+
+def parse(kind: type[M], source: bytes | dict[str, Any]) -> M:
+    """Read a record's bytes or a row's fields, or raise BadRecord."""
+    try:
+        return kind.model_validate_json(source) if isinstance(source, bytes) else kind.model_validate(source)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        field = f"{first['loc'][0]}: " if first["loc"] else ""
+        reason = "not-json" if first["type"] == "json_invalid" else "invalid"
+        raise BadRecord(reason, field + first["msg"].removeprefix("Value error, ")) from None

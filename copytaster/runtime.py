@@ -1,0 +1,58 @@
+"""One ONNX graph in ONNX Runtime, on the GPU or the CPU."""
+
+import ctypes
+import os
+from functools import cache
+
+import numpy as np
+
+from copytaster.errors import CopytasterError
+from copytaster.features import Array, Inputs
+from copytaster.settings import Device
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
+import onnxruntime
+from onnxruntime.datasets import get_example
+
+CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+
+
+def choose_device(wanted: Device) -> Device:
+    if wanted == "cpu":
+        return "cpu"
+    if (obstacle := _cuda_obstacle()) and wanted == "cuda":
+        raise CopytasterError(f"DEVICE is cuda, but {obstacle}")
+    return "cpu" if obstacle else "cuda"
+
+
+@cache
+def _cuda_obstacle() -> str | None:
+    if CUDA not in onnxruntime.get_available_providers():
+        return "this build of ONNX Runtime has no CUDA provider"
+    try:
+        if ctypes.CDLL("libcuda.so.1").cuInit(0):
+            return "the NVIDIA driver sees no GPU"
+    except OSError:
+        return "no NVIDIA driver is installed"
+    onnxruntime.preload_dlls()
+    # The provider is "available" even where it cannot start; only a real session tells.
+    if CUDA not in onnxruntime.InferenceSession(get_example("sigmoid.onnx"), providers=[CUDA, CPU]).get_providers():
+        return "ONNX Runtime could not start its CUDA provider"
+    return None
+
+
+class Session:
+    def __init__(self, graph: bytes, device: Device = "cpu", threads: int = 1) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        providers = [CUDA, CPU] if device == "cuda" else [CPU]
+        self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
+        self._session.disable_fallback()
+        if self._session.get_providers()[0] != providers[0]:
+            raise CopytasterError("ONNX Runtime could not place the model on the GPU")
+        self._inputs = [argument.name for argument in self._session.get_inputs()]
+
+    def run(self, inputs: Inputs) -> list[Array]:
+        return self._session.run(None, {name: np.ascontiguousarray(inputs[name]) for name in self._inputs})

@@ -1,0 +1,79 @@
+"""The model sets in DATA_DIR: the lasting copy, from which Redis can always be filled again."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from copytaster.disk import rename, write_whole
+from copytaster.errors import CopytasterError
+from copytaster.modelset import Manifest, ModelSet, Precision
+
+KEPT = 14
+
+
+def read_set(folder: Path, precisions: Iterable[Precision] = ("float", "int8")) -> ModelSet:
+    graphs = {precision: (folder / f"{precision}.onnx").read_bytes() for precision in precisions}
+    return ModelSet(Manifest.read((folder / "manifest.json").read_bytes()), graphs)
+
+
+class Shelf:
+    def __init__(self, data_dir: Path) -> None:
+        self.folder = data_dir / "sets"
+        self._pin = self.folder / "pinned"
+
+    def names(self) -> list[str]:
+        """Oldest first."""
+        return sorted((path.name for path in self.folder.glob("[0-9]*-*")), key=lambda name: int(name.split("-")[0]))
+
+    def newest(self) -> str | None:
+        return next(reversed(self.names()), None)
+
+    def pinned(self) -> str | None:
+        return self._pin.read_text() if self._pin.exists() else None
+
+    def current(self) -> str | None:
+        """The set that should be serving."""
+        return self.pinned() or self.newest()
+
+    def manifest(self, name: str) -> Manifest:
+        return Manifest.read((self.folder / name / "manifest.json").read_bytes())
+
+    def state(self, name: str) -> Path:
+        """What the trainer knew when it made the set. Only the newest set keeps it."""
+        return self.folder / name / "state.npz"
+
+    def add(self, model_set: ModelSet, state: bytes) -> None:
+        """One rename commits the set together with the trainer's state."""
+        draft = self.folder / ".draft"
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        try:
+            write_whole(draft / "manifest.json", model_set.manifest.model_dump_json(indent=1).encode())
+            write_whole(draft / "state.npz", state)
+            for precision, graph in model_set.graphs.items():
+                write_whole(draft / f"{precision}.onnx", graph)
+            rename(draft, self.folder / model_set.manifest.name)
+            names = self.names()
+            for name in names[:-1]:
+                self.state(name).unlink(missing_ok=True)
+            for name in set(names[:-KEPT]) - {self.pinned()}:
+                rename(self.folder / name, draft)  # a kill must not leave half a set under its own name
+                shutil.rmtree(draft)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def roll_back(self, name: str | None = None) -> str:
+        """Pin the named set, or the one before the current one, so that no night replaces it."""
+        names, current = self.names(), self.current()
+        if name is None:
+            if current is None or current == names[0]:
+                raise CopytasterError(f"{self.folder} holds no earlier model set to roll back to")
+            name = names[names.index(current) - 1]
+        elif name not in names:
+            raise CopytasterError(f"{self.folder} holds no model set {name}: see `copytaster models list`")
+        read_set(self.folder / name)  # a damaged set must not be pinned
+        write_whole(self._pin, name.encode())
+        return name
+
+    def unpin(self) -> None:
+        self._pin.unlink(missing_ok=True)

@@ -1,0 +1,103 @@
+"""The current model set in Redis. It is written in pieces, then made current by one change of a pointer."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from copytaster.errors import CopytasterError, Unavailable
+from copytaster.modelset import Manifest, ModelSet, Precision
+from copytaster.settings import Settings
+from copytaster.shelf import Shelf, read_set
+
+PIECE = 2**19  # under the smallest limit that Redis can put on a value
+GRACE = 120  # seconds that a replaced set stays readable, for scorers that are halfway through it
+UPLOAD = 900  # seconds until an abandoned upload expires
+
+
+class Store:
+    """A set is one Redis hash, so eviction takes all of it or none."""
+
+    def __init__(self, settings: Settings) -> None:
+        try:
+            self._redis: Any = redis.Redis.from_url(
+                settings.redis_url.get_secret_value(),
+                socket_timeout=10,
+                socket_connect_timeout=5,
+                retry=Retry(NoBackoff(), 1),
+            )
+        except ValueError:
+            raise CopytasterError("COPYTASTER_REDIS_URL is not like redis://[:password@]host:port[/db]") from None
+        where = self._redis.connection_pool.connection_kwargs
+        self.address = where.get("path") or f"{where.get('host', 'localhost')}:{where.get('port', 6379)}"
+        self._prefix = settings.topic_prefix
+        self._pointer = f"{self._prefix}current-set"
+
+    def current(self) -> str | None:
+        with self._talking():
+            name = self._redis.get(self._pointer)
+            return name.decode() if name and self._redis.exists(self._key(name.decode())) else None
+
+    def read(self, name: str, precisions: Iterable[Precision]) -> ModelSet:
+        with self._talking():
+            manifest = Manifest.read(self._field(name, "manifest"))
+            return ModelSet(manifest, {precision: self._graph(name, precision) for precision in precisions})
+
+    def publish(self, model_set: ModelSet) -> None:
+        name = model_set.manifest.name
+        key = self._key(name)
+        draft = f"{key}:draft"
+        fields: dict[str, bytes | memoryview] = {"manifest": model_set.manifest.model_dump_json().encode()}
+        for precision, graph in model_set.graphs.items():
+            starts = range(0, len(graph), PIECE)
+            fields[f"{precision}:pieces"] = b"%d" % len(starts)
+            fields |= {f"{precision}:{i}": memoryview(graph)[at : at + PIECE] for i, at in enumerate(starts)}
+        with self._talking():
+            try:
+                for field, value in fields.items():
+                    self._redis.pipeline(transaction=False).hset(draft, field, value).expire(draft, UPLOAD).execute()
+                if self._redis.hlen(draft) != len(fields):
+                    raise Unavailable(
+                        f"Redis at {self.address} evicted the model set as it was written: raise maxmemory"
+                    )
+                old = self.current()
+                self._redis.rename(draft, key)
+            except (redis.ResponseError, Unavailable):
+                self._redis.delete(draft)
+                raise
+            swap = self._redis.pipeline().persist(key).set(self._pointer, name)
+            if old not in (None, name):
+                swap.expire(self._key(old), GRACE)
+            swap.execute()
+
+    def restore(self, shelf: Shelf) -> str | None:
+        """Make Redis hold the shelf's current set. Returns the set's name if it had to be written."""
+        name = shelf.current()
+        if self.current() == name or name is None:
+            return None
+        self.publish(read_set(shelf.folder / name))
+        return name
+
+    def _key(self, name: str | None) -> str:
+        return f"{self._prefix}set:{name}"
+
+    def _graph(self, name: str, precision: Precision) -> bytes:
+        pieces = int(self._field(name, f"{precision}:pieces"))
+        return b"".join(self._field(name, f"{precision}:{i}") for i in range(pieces))
+
+    def _field(self, name: str, field: str) -> bytes:
+        if (value := self._redis.hget(self._key(name), field)) is None:
+            raise Unavailable(f"Redis at {self.address} no longer holds all of model set {name}")
+        return value
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        try:
+            yield
+        except redis.RedisError as error:
+            # A pipeline's error quotes its command, and with it a piece of the model.
+            cause = str(error).rpartition("caused error: ")[2]
+            raise Unavailable(f"cannot use Redis at {self.address}: {cause}") from None

@@ -1,0 +1,1 @@
+"""What leaves in another system's format: ONNX graphs and Prometheus metrics."""

@@ -1,0 +1,1 @@
+"""The copytaster command, the local services and the demo."""

@@ -1,0 +1,123 @@
+"""The command line's grammar. What a command needs is imported only once it has been chosen."""
+
+import argparse
+import logging
+import signal
+import sys
+from datetime import date
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from copytaster.errors import CopytasterError
+
+# The settings that each command takes as flags, by the start or the end of their names.
+KAFKA = ("kafka_", "topic_prefix", "_topic")
+REDIS = ("redis_url", "topic_prefix")
+COMPUTE = ("timezone", "device", "threads")
+MODEL = ("model", "attention_", "target_recall")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def iso_date(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a date like 2027-01-31") from None
+
+
+def grammar(with_settings: bool = True) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "copytaster",
+        description="Learns a news desk's taste from its picks, and hands the editors a shortlist.",
+        epilog="Start with `copytaster demo`. Each setting is also a COPYTASTER_* variable, or a line of .env.",
+    )
+    top = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, runs: str, summary: str, *settings: str, under: Any = top) -> Any:
+        own = under.add_parser(name, help=summary, description=summary)
+        own.set_defaults(runs=runs)
+        if with_settings:
+            _add_settings(own, settings)
+        return own.add_argument
+
+    def family(name: str, summary: str) -> Any:
+        return top.add_parser(name, help=summary, description=summary).add_subparsers(required=True, metavar="ACTION")
+
+    add = command("demo", "demo:demo", "replay a newsroom through the whole system on this machine", *COMPUTE, *MODEL)
+    add("file", nargs="?", type=Path, help="articles with their picks; by default a generated newsroom")
+    add("--last-days", type=positive, default=10, metavar="N", help="days to replay; earlier ones are history (10)")
+    add("--exit", action="store_true", help="stop after the last day")
+
+    add = command("local", "operate:local", "run Kafka and Redis on this machine until stopped", *KAFKA[1:], "data_dir")
+    add("--dir", type=Path, help="where they keep their data (DATA_DIR/services)")
+    add("--kafka-port", type=int, default=9092, metavar="PORT", help="(9092)")
+    add("--redis-port", type=int, default=6379, metavar="PORT", help="(6379)")
+
+    command("topics", "operate:topics", "create the missing topics", *KAFKA)
+
+    add = command("produce", "operate:produce", "send a file's articles and picks to the topics", *KAFKA)
+    add("file", type=Path, help="JSON Lines, gzipped or not")
+
+    add = command("score", "operate:score", "score the article topic", *KAFKA, *REDIS, *COMPUTE, "metrics_", "scorer_")
+    add("--drain", action="store_true", help="exit once caught up")
+
+    add = command(
+        "train", "learn:train", "learn what is due and publish it", *KAFKA, *REDIS, *COMPUTE, *MODEL, "data_dir"
+    )
+    add("--through", type=iso_date, metavar="DATE", help="the last day to learn (yesterday)")
+
+    add = command("backtest", "learn:backtest", "replay a file day by day, with no services", *COMPUTE, *MODEL)
+    add("file", type=Path, help="articles with their picks")
+    add("--last-days", type=positive, default=28, metavar="N", help="days to judge (28)")
+    add("--scores", type=Path, metavar="OUT.csv", help="write each judged article's id and score")
+
+    models = family("models", "list, roll back and restore model sets")
+    command("list", "models:show", "list the stored sets", "data_dir", *REDIS, under=models)
+    add = command("rollback", "models:rollback", "serve an earlier set until `unpin`", "data_dir", *REDIS, under=models)
+    add("name", nargs="?", help="by default the set before the current one")
+    command("unpin", "models:unpin", "serve the newest set again", "data_dir", *REDIS, under=models)
+    command("restore", "models:restore", "put the current set back into Redis", "data_dir", *REDIS, under=models)
+    return parser
+
+
+def _add_settings(parser: argparse.ArgumentParser, marks: tuple[str, ...]) -> None:
+    from copytaster.settings import Settings
+
+    group = parser.add_argument_group("settings")
+    for name, field in Settings.model_fields.items():
+        if name.startswith(marks) or name.endswith(marks):
+            default = getattr(field.default, "get_secret_value", lambda field=field: field.default)()
+            text = field.description if default in (None, {}, []) else f"{field.description} ({default})"
+            flag = "--" + name.replace("_", "-")
+            group.add_argument(flag, dest=f"set:{name}", metavar=name.rpartition("_")[2].upper(), help=text)
+
+
+def main() -> None:
+    words = sys.argv[1:] or ["--help"]
+    arguments = vars(grammar(with_settings=not words[0].startswith("-")).parse_args(words))
+    module, function = arguments.pop("runs").split(":")
+    flags = {name.removeprefix("set:"): arguments.pop(name) for name in list(arguments) if name.startswith("set:")}
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
+    for package in ("copytaster", "consumers", "launcher", "producers", "trainer"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)  # it logs every retry; we report the outcome
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)  # so that child processes are stopped too
+    try:
+        from copytaster.settings import read_settings
+
+        settings = read_settings(**flags)
+        getattr(import_module(f"launcher.{module}"), function)(settings, **arguments)
+    except CopytasterError as error:
+        sys.exit(f"copytaster: {error}")
+    except OSError as error:
+        sys.exit(f"copytaster: {error.filename}: {error.strerror}" if error.filename else f"copytaster: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

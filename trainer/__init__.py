@@ -1,0 +1,1 @@
+"""The archive, the torch models, the nightly run and the backtest."""

@@ -1,0 +1,154 @@
+"""Everything that the trainer has read: articles in Parquet by day, and a SQLite ledger of ids and decisions.
+
+The ledger is the truth. An article waits in its inbox until its day's file has been replaced whole, and taking
+in the same record twice changes nothing, so a kill at any point loses nothing and doubles nothing.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from datetime import date, datetime
+from hashlib import blake2b
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from copytaster.days import moment
+from copytaster.errors import CopytasterError
+from copytaster.messages import Article, Label, Message
+from trainer.dayfiles import DayFiles
+
+FORMAT = 1
+
+
+class Day(NamedTuple):
+    picks: int
+    passes: int
+    digest: int
+
+
+class Verdict(NamedTuple):
+    id: str
+    digest: int
+    picked: bool
+    labelled: bool  # a pass that nobody labelled may be a pick that has not come in yet
+
+
+def fingerprint(data: bytes) -> int:
+    return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
+
+
+@contextmanager
+def open_archive(data_dir: Path, zone: ZoneInfo) -> Iterator["Archive"]:
+    folder = data_dir / "archive"
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with closing(sqlite3.connect(folder / "ledger.sqlite")) as ledger:
+            yield Archive(folder, ledger, zone)
+    except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
+        raise
+    except sqlite3.DatabaseError as error:
+        raise CopytasterError(f"cannot use the archive in {folder}: {error}") from None
+
+
+class Archive:
+    def __init__(self, folder: Path, ledger: sqlite3.Connection, zone: ZoneInfo) -> None:
+        self.ledger, self.zone = ledger, zone
+        self._files = DayFiles(folder / "articles")
+        (version,) = ledger.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT:
+            raise CopytasterError(
+                f"the archive in {folder} has format {version}, newer than {FORMAT}: upgrade copytaster"
+            )
+        if version == 0:
+            schema = files("trainer").joinpath("ledger.sql").read_text()
+            ledger.executescript(f"PRAGMA auto_vacuum = FULL; BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;")
+        with ledger:
+            if not ledger.execute("SELECT 1 FROM articles UNION ALL SELECT 1 FROM inbox").fetchone():
+                ledger.execute("REPLACE INTO facts VALUES ('zone', ?)", [zone.key])
+        (recorded,) = ledger.execute("SELECT value FROM facts WHERE name = 'zone'").fetchone()
+        if recorded != zone.key:
+            raise CopytasterError(f"the archive in {folder} counts days in {recorded}: set COPYTASTER_TIMEZONE to that")
+
+    def take(self, arrivals: Iterable[tuple[Message, float]]) -> None:
+        """Store messages with their times of arrival, in one transaction. `settle` makes them count."""
+        execute = self.ledger.execute
+        with self.ledger:
+            for message, arrived in arrivals:
+                if isinstance(message, Article):
+                    crawled = moment(message.crawled_at, arrived, self.zone)
+                    row = message.id, arrived, str(crawled.date()), crawled.timestamp(), message.encode()
+                    execute("INSERT INTO inbox VALUES (?, ?, ?, ?, ?)", row)
+                    continue
+                if isinstance(message, Label):
+                    decided = moment(message.decided_at, arrived, self.zone).timestamp()
+                    execute(
+                        """INSERT INTO decisions VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE
+                        SET selected = ?3, decided = ?4, arrived = iif((selected, decided) IS (?3, ?4), arrived, ?5)
+                        WHERE (?4, ?5) >= (decided, arrived)""",
+                        (message.id, message.editor or "", message.selected, decided, arrived),
+                    )
+                else:
+                    execute("INSERT OR IGNORE INTO seen VALUES (?)", [message.id])
+                execute("INSERT OR IGNORE INTO touched VALUES (?)", [message.id])
+
+    def settle(self) -> None:
+        """File the inbox under its days, and sum up each day that has changed."""
+        execute = self.ledger.execute
+        with self.ledger:
+            execute(
+                """INSERT OR IGNORE INTO articles (id, day, arrived, crawled)
+                SELECT id, day, arrived, crawled FROM inbox ORDER BY id, arrived, rowid"""
+            )
+        for (day,) in execute("SELECT DISTINCT a.day FROM inbox CROSS JOIN articles a USING (id)").fetchall():
+            self._file(date.fromisoformat(day))
+        with self.ledger:
+            execute("DELETE FROM inbox")
+        with self.ledger:
+            for (day,) in execute("SELECT DISTINCT day FROM touched CROSS JOIN articles USING (id)").fetchall():
+                verdicts = self.verdicts(date.fromisoformat(day))
+                picks = sum(verdict.picked for verdict in verdicts)
+                digest = fingerprint(repr([verdict[:3] for verdict in verdicts]).encode())
+                execute("REPLACE INTO days VALUES (?, ?, ?, ?)", (day, picks, len(verdicts) - picks, digest))
+            execute("DELETE FROM touched")
+
+    def _file(self, day: date) -> None:
+        latest = {}
+        for id, arrived, crawled, data in self.ledger.execute(
+            """SELECT id, i.arrived, a.crawled, article FROM articles a CROSS JOIN inbox i USING (id)
+            WHERE a.day = ? AND i.arrived >= a.updated ORDER BY i.arrived, i.rowid""",
+            [str(day)],
+        ):
+            article = Article.model_validate_json(data)
+            article.crawled_at = datetime.fromtimestamp(crawled, self.zone)  # a re-crawl does not move it
+            latest[id] = arrived, article
+        self._files.merge(day, [article for _, article in latest.values()])
+        with self.ledger:
+            self.ledger.executemany(
+                "UPDATE articles SET updated = ?, digest = ? WHERE id = ?",
+                [(arrived, fingerprint(article.encode()), id) for id, (arrived, article) in latest.items()],
+            )
+            self.ledger.executemany("INSERT OR IGNORE INTO touched VALUES (?)", [(id,) for id in latest])
+
+    def days(self) -> dict[date, Day]:
+        rows = self.ledger.execute("SELECT * FROM days ORDER BY day")
+        return {date.fromisoformat(day): Day(*summary) for day, *summary in rows}
+
+    def verdicts(self, day: date) -> list[Verdict]:
+        """The day's picks and passes, by id. On a day with seen records, an article that nobody saw is neither."""
+        rows = self.ledger.execute(
+            """SELECT id, digest, (SELECT max(selected) FROM decisions d WHERE d.id = a.id), id IN seen
+            FROM articles a WHERE day = ? ORDER BY id""",
+            [str(day)],
+        ).fetchall()
+        watched = any(seen for *_, seen in rows)
+        return [
+            Verdict(id, digest, bool(selected), selected is not None)
+            for id, digest, selected, seen in rows
+            if seen or selected is not None or not watched
+        ]
+
+    def articles(self, day: date, ids: list[str] | None = None) -> list[Article]:
+        """All of a day's articles, or those named, in order of id."""
+        return self._files.read(day, ids)

@@ -1,0 +1,45 @@
+"""How good a day's scores were. Arrays in, numbers out."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
+
+from copytaster.features import Array
+
+
+class Cut(NamedTuple):
+    """The pool cut at one threshold."""
+
+    f1: float
+    precision: float
+    recall: float
+    share: float  # of the pool that is read
+
+
+class Figures(NamedTuple):
+    auc: float
+    average_precision: float
+    hindsight: Cut  # at the threshold with the best F1, as the paper reports it
+    shortlist: Cut  # at the threshold that was fixed the night before
+
+
+def cut(picked: Array, chosen: Array) -> Cut:
+    found = (picked & chosen).sum()
+    return Cut(
+        2 * found / (picked.sum() + chosen.sum()), found / max(chosen.sum(), 1), found / picked.sum(), chosen.mean()
+    )
+
+
+def judge(picked: Array, scores: Array, shortlisted: Array) -> Figures | None:
+    """None for a day without both picks and passes, which no ranking can get right or wrong."""
+    if picked.all() or not picked.any():
+        return None
+    precision, recall, thresholds = precision_recall_curve(picked, scores)
+    best = thresholds[(precision * recall / np.maximum(precision + recall, 1e-12))[:-1].argmax()]
+    return Figures(
+        roc_auc_score(picked, scores),
+        average_precision_score(picked, scores),
+        cut(picked, scores >= best),
+        cut(picked, shortlisted),
+    )

@@ -1,0 +1,32 @@
+-- Times are Unix seconds, and days are ISO dates in the newsroom's time zone.
+CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+-- Keyed by Kafka's own id for the topic, so that a new topic of the same name is read from its start.
+CREATE TABLE offsets (topic_id TEXT, partition INTEGER, next INTEGER NOT NULL, PRIMARY KEY (topic_id, partition));
+
+-- Articles that are safe here but not yet in their day's Parquet file.
+CREATE TABLE inbox (
+    id TEXT NOT NULL, arrived REAL NOT NULL, day TEXT NOT NULL, crawled REAL NOT NULL, article BLOB NOT NULL
+);
+CREATE INDEX inbox_by_id ON inbox (id, arrived);
+
+-- day, arrived and crawled are those of the first arrival; updated and digest are those of the latest.
+CREATE TABLE articles (
+    id TEXT PRIMARY KEY, day TEXT NOT NULL, arrived REAL NOT NULL, crawled REAL NOT NULL,
+    updated REAL NOT NULL DEFAULT 0, digest INTEGER NOT NULL DEFAULT 0
+) WITHOUT ROWID;
+CREATE INDEX articles_by_day ON articles (day);
+
+-- Each editor's standing decision.
+CREATE TABLE decisions (
+    id TEXT, editor TEXT, selected INTEGER, decided REAL NOT NULL, arrived REAL NOT NULL, PRIMARY KEY (id, editor)
+) WITHOUT ROWID;
+CREATE INDEX decisions_by_arrival ON decisions (arrived);
+
+CREATE TABLE seen (id TEXT PRIMARY KEY) WITHOUT ROWID;
+
+-- Articles whose day has to be summed up again.
+CREATE TABLE touched (id TEXT PRIMARY KEY) WITHOUT ROWID;
+
+-- What each day has to teach. The digest changes exactly when that does.
+CREATE TABLE days (day TEXT PRIMARY KEY, picks INTEGER NOT NULL, passes INTEGER NOT NULL, digest INTEGER NOT NULL);

@@ -1,0 +1,84 @@
+"""The archive as the models see it: a day's features, verdicts and weights, and a bounded replay of earlier days."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Self
+
+import numpy as np
+
+from copytaster.features import Array, Features, Inputs
+from trainer.archive import Archive, fingerprint
+
+HORIZON = 365  # days that the replay reaches back
+REPLAY = 100_000  # articles in it, at most
+
+
+@dataclass(frozen=True)
+class Lesson:
+    keys: Array  # a 64-bit hash of each article's id
+    days: Array  # as ordinals
+    inputs: Inputs
+    picked: Array
+    weight: Array  # how many articles each stands for
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        inputs = {name: array[rows] for name, array in self.inputs.items()}
+        return type(self)(self.keys[rows], self.days[rows], inputs, self.picked[rows], self.weight[rows])
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        inputs = {name: np.concatenate([part.inputs[name] for part in parts]) for name in parts[0].inputs}
+        keys, days, picked, weight = (
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("keys", "days", "picked", "weight")
+        )
+        return cls(keys, days, inputs, picked, weight)
+
+
+class Lessons:
+    def __init__(self, archive: Archive, features: Features) -> None:
+        self.archive, self.features = archive, features
+        # A day with no picks is a holiday or an outage, and teaches nothing.
+        self.days = {day: summary for day, summary in archive.days().items() if summary.picks}
+        self._cache: dict[tuple[date, int, int], Lesson] = {}
+
+    def of(self, day: date) -> Lesson:
+        """The whole day."""
+        return self._sample(day, 1, 1)
+
+    def replay(self, through: date, days: int = HORIZON, limit: int = REPLAY) -> Lesson:
+        """The days up to `through`. Where they exceed `limit`, passes are thinned first, and weigh more for it."""
+        span = [day for day in self.days if 0 <= (through - day).days < days]
+        picks, passes = (sum(self.days[day][column] for day in span) for column in (0, 1))
+        pick_step = _step(picks, limit // 2)
+        pass_step = _step(passes, limit - picks // pick_step)
+        return Lesson.join([self._sample(day, pick_step, pass_step) for day in span])
+
+    def forget(self, before: date) -> None:
+        """Drop from the cache what later nights will not ask for: all but each older day's thinnest sample."""
+        thinnest = {key[0]: key for key in sorted(self._cache) if (before - key[0]).days < HORIZON}
+        self._cache = {
+            key: part for key, part in self._cache.items() if key[0] >= before or key == thinnest.get(key[0])
+        }
+
+    def _sample(self, day: date, pick_step: int, pass_step: int) -> Lesson:
+        """One in `pick_step` of the picks and one in `pass_step` of the passes, drawn by id."""
+        if (key := (day, pick_step, pass_step)) not in self._cache:
+            verdicts = self.archive.verdicts(day)
+            keys = np.array([fingerprint(verdict.id.encode()) for verdict in verdicts], np.int64)
+            picked = np.array([verdict.picked for verdict in verdicts], bool)
+            step = np.where(picked, pick_step, pass_step)
+            kept = np.flatnonzero(keys % step == 0)
+            inputs = self.features.of(self.archive.articles(day, [verdicts[row].id for row in kept]))
+            days = np.full(len(kept), day.toordinal())
+            self._cache[key] = Lesson(keys[kept], days, inputs, picked[kept], step[kept].astype(np.float32))
+        return self._cache[key]
+
+
+def _step(count: int, limit: int) -> int:
+    """A power of two, so that it seldom changes from night to night."""
+    return 2 ** math.ceil(math.log2(max(count / limit, 1)))

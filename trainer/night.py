@@ -1,0 +1,48 @@
+"""The nightly run: archive the topics, learn what is due, publish. It is safe to run at any time."""
+
+import logging
+from datetime import date
+
+from copytaster.days import last_ended_day
+from copytaster.disk import locked
+from copytaster.errors import CopytasterError
+from copytaster.modelset import Manifest
+from copytaster.settings import Settings
+from copytaster.shelf import Shelf
+from copytaster.store import Store
+from trainer.archive import Archive, open_archive
+from trainer.intake import read_topics
+from trainer.training import Progress, Training
+
+log = logging.getLogger(__name__)
+
+
+def run_night(settings: Settings, now: float, through: date | None = None, progress: Progress = iter) -> None:
+    ended = last_ended_day(now, settings.timezone)
+    if through and through > ended:
+        raise CopytasterError(f"{through} has not ended in {settings.timezone.key}; the last day that has is {ended}")
+    shelf, store = Shelf(settings.data_dir), Store(settings)
+    with locked(settings.data_dir), open_archive(settings.data_dir, settings.timezone) as archive:
+        try:
+            read_topics(settings, archive)
+            _train(settings, archive, shelf, through or ended, progress)
+        finally:  # a night that fails still leaves the last good set in Redis
+            if name := store.restore(shelf):
+                log.info("model set %s is now current", name)
+    if pinned := shelf.pinned():
+        log.warning("model set %s stays current until `copytaster models unpin`", pinned)
+
+
+def _train(settings: Settings, archive: Archive, shelf: Shelf, through: date, progress: Progress) -> None:
+    training = Training(settings, archive)
+    newest: Manifest | None = shelf.manifest(name) if (name := shelf.newest()) else None
+    if newest and newest.recipe != training.recipe:
+        log.info("the model's settings have changed, so training starts again from the archive")
+    elif newest:
+        training.restore(shelf.state(newest.name))
+    if not training.advance(through, progress):
+        log.info("nothing is due: no new or changed day with picks has ended by %s", through)
+        return
+    model_set = training.model_set(newest.number + 1 if newest else 1)
+    shelf.add(model_set, training.state())
+    log.info("trained %s through %s on the %s", settings.model, training.through, training.learner.device)

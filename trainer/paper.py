@@ -1,0 +1,114 @@
+"""Teaches the paper's model and its three baselines."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from copytaster.features import SOURCES, Features
+from copytaster.modelset import Recipe
+from trainer.attention import Penalty, Served, fit_attention
+from trainer.fitting import fit_logistic, log_odds, one_hot, train_cnn
+from trainer.forecasts import Forecasts
+from trainer.learner import Learner
+from trainer.lessons import HORIZON, Lesson, Lessons
+from trainer.nets import PaperNet
+
+ATTENTION_WINDOW = 14  # days
+RARE_AUTHOR = 3  # the paper drops authors seen fewer times
+HALF_LIFE = 60  # days, of an article's weight in Eq. 5
+LEARNING_RATE = 3e-4
+NAME_PRIOR, DEEP_PRIOR = 0.7, 10  # the standard deviations of Eq. 5's weights
+
+
+class PaperLearner(Learner):
+    net: PaperNet
+
+    def __init__(self, recipe: Recipe, device: torch.device) -> None:
+        self.features, self.device, self.days = Features(), device, []
+        self._models = recipe.attention_days if recipe.model == "paper" else 1
+        rows = self.features.character_rows, self.features.name_rows
+        parts = {"text": recipe.model != "lr-meta", "meta": recipe.model != "cnn-text"}
+        self.net = PaperNet(*rows, self._models, recipe.attention_alpha, **parts).to(device).eval()
+        self.forecasts = {"score": Forecasts(28), "deep": Forecasts(HORIZON), "members": Forecasts(ATTENTION_WINDOW)}
+
+    def members(self) -> list[str]:
+        return [str(day) for day in self.days[: self._models]]
+
+    def forecast(self, lessons: Lessons, day: date) -> None:
+        def outputs(characters: torch.Tensor, names: torch.Tensor) -> Sequence[torch.Tensor]:
+            deep, predictions = self.net.members(characters, names)
+            score, _ = self.net.attention(names, deep, predictions)
+            return score, deep[:, 0, 0], torch.cat([deep, predictions.unsqueeze(2)], 2)
+
+        lesson = lessons.of(day)
+        for kind, values in zip(("score", "deep", "members"), self.predict(lesson.inputs, outputs), strict=True):
+            self.forecasts[kind].record(day, lesson.keys, values)
+
+    def learn(self, lessons: Lessons, day: date, revised: Sequence[date]) -> None:
+        replay, fresh = lessons.replay(day), [lessons.of(changed) for changed in sorted({*revised, day})]
+        random = np.random.default_rng(day.toordinal())
+        if not self.days:
+            for cnn in self.net.cnns:
+                torch.nn.init.constant_(cnn.output.bias, log_odds(replay))
+        if day not in self.days:
+            self._age()
+            self.days = [day, *self.days][: self._models + ATTENTION_WINDOW]
+        for age, own in enumerate(self.days[: self._models]):
+            # An older net learns its own day again, and never a later one: those must stay unseen by it.
+            if age == 0:
+                self._fit_net(0, fresh, replay, random)
+            elif own in revised:
+                self._fit_net(age, [lessons.of(own)], lessons.replay(own), random)
+        self._fit_attention(lessons)
+
+    @torch.no_grad()
+    def _age(self) -> None:
+        """Move each net up one place. The first stays too, as the start of tonight's."""
+        for older, newer in reversed(list(zip(self.net.cnns[1:], self.net.cnns, strict=False))):
+            older.load_state_dict(newer.state_dict())
+        if wide := self.net.wide:
+            for weights in (wide.names.T, wide.dense, wide.bias):
+                weights[1:] = weights[:-1].clone()
+
+    def _fit_net(self, age: int, fresh: list[Lesson], replay: Lesson, random: np.random.Generator) -> None:
+        if self.net.cnns:
+            train_cnn(self.net.cnns[age], fresh, replay, LEARNING_RATE, random)
+        if self.net.wide:
+            self._fit_wide(age, replay)
+
+    @torch.no_grad()
+    def _fit_wide(self, age: int, replay: Lesson) -> None:
+        """Eq. 5, on the o_D that each article got before the CNN had seen it.
+
+        Trained jointly, the CNN memorises the replay and leaves the names nothing to explain.
+        """
+        assert self.net.wide
+        names = replay.inputs["names"].copy()
+        authors = names[:, len(SOURCES) :]
+        authors[np.bincount(authors.ravel())[authors] < RARE_AUTHOR] = 0
+        rows, forecast = self.forecasts["deep"].find(replay)
+        usual = float(forecast.mean()) if len(rows) else 0
+        deep = np.zeros((len(replay), 1), np.float32)
+        deep[rows, 0] = forecast - usual
+        x = sparse.hstack(
+            [NAME_PRIOR * one_hot(names, self.features.name_rows), DEEP_PRIOR * deep, np.ones_like(deep)], "csr"
+        )
+        weight = replay.weight * 0.5 ** ((replay.days.max(initial=0) - replay.days) / HALF_LIFE)
+        offset = log_odds(replay)
+        w = torch.from_numpy(fit_logistic(x, replay.picked, weight, self.device, offset))
+        self.net.wide.names[:, age] = NAME_PRIOR * w[:-2]
+        self.net.wide.dense[age] = DEEP_PRIOR * w[-2]
+        self.net.wide.bias[age] = offset + w[-1] - DEEP_PRIOR * w[-2] * usual
+
+    def _fit_attention(self, lessons: Lessons) -> None:
+        history, forecasts = [], self.forecasts["members"]
+        for day in forecasts.days:
+            earlier = [own.toordinal() for own in self.days if own < day][: self._models]
+            if len(earlier) > 1 and day in lessons.days:
+                rows, values = forecasts.find(lessons.of(day))
+                history.append(Served(lessons.of(day)[rows], values[:, :, :1], values[:, :, 1], earlier))
+        tonight = [day.toordinal() for day in self.days[: self._models]]
+        fit_attention(self.net.attention, history, tonight, Penalty(names=1, dense=0.3, bias=0.3))

@@ -1,0 +1,130 @@
+"""From the archive to a checked model set. The nightly run and the backtest both do it this way."""
+
+import io
+import logging
+from collections.abc import Callable, Iterable
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from copytaster.errors import CopytasterError
+from copytaster.messages import Article
+from copytaster.modelset import Manifest, ModelSet, Precision, Probe, Recipe, checksum
+from copytaster.runtime import Session
+from copytaster.selection import threshold_for_recall
+from copytaster.settings import Settings
+from copytaster.taster import BATCH
+from exporters.graphs import TOLERANCE, check, export
+from exporters.int8 import quantize
+from trainer.archive import Archive
+from trainer.learner import Learner
+from trainer.lessons import HORIZON, Lessons
+from trainer.paper import PaperLearner
+
+log = logging.getLogger(__name__)
+
+Progress = Callable[[list[date]], Iterable[date]]  # passes the days through, and may show a bar
+
+INT8_TOLERANCE = 0.1
+# Made up, since a manifest goes to every scorer and should carry no publisher's text.
+PROBES = [
+    Article(id="markup-only", title="<p></p>"),
+    Article(id="english", title="Council votes on the budget", body="The vote is due on Friday.", category="politics"),
+    Article(id="chinese", title="央行宣布降准", body="市场普遍预期利率下行。", organization="快讯"),
+]
+
+
+class Training:
+    def __init__(self, settings: Settings, archive: Archive) -> None:
+        self.settings = settings
+        self.recipe = Recipe(**settings.model_dump(include=set(Recipe.model_fields)))
+        if settings.device == "cuda" and not torch.cuda.is_available():
+            raise CopytasterError("DEVICE is cuda, but torch finds no GPU")
+        device = torch.device("cuda" if settings.device != "cpu" and torch.cuda.is_available() else "cpu")
+        torch.backends.cudnn.allow_tf32 = False  # too coarse for the export's check
+        if settings.threads:
+            torch.set_num_threads(settings.threads)
+        torch.manual_seed(0)
+        self.learner: Learner = PaperLearner(self.recipe, device)
+        self.lessons = Lessons(archive, self.learner.features)
+        self._learned: dict[date, int] = {}  # each day's digest, as it was when learned
+
+    @property
+    def through(self) -> date | None:
+        return max(self._learned, default=None)
+
+    def due(self, through: date) -> tuple[list[date], list[date]]:
+        """The days that are new, and those that have changed since they were learned."""
+        last, days = self.through or date.min, self.lessons.days
+        new = [day for day in days if last < day <= through]
+        known = {day: summary.digest for day, summary in days.items() if day <= last}
+        return new, [day for day in known if known[day] != self._learned.get(day) and (last - day).days < HORIZON]
+
+    def advance(self, through: date, progress: Progress = iter) -> bool:
+        """Learn whatever is due, one day after another. Returns whether anything was."""
+        days, revised = self.due(through)
+        if revised and not days:
+            days = [max(self._learned)]
+        for day in progress(days):
+            torch.manual_seed(day.toordinal())
+            if self._learned and day not in self._learned:
+                self.learner.forecast(self.lessons, day)
+            self.learner.learn(self.lessons, day, revised)
+            self._learned |= {changed: self.lessons.days[changed].digest for changed in (*revised, day)}
+            self.lessons.forget(day - timedelta(days=28))
+            revised = []
+        return bool(days)
+
+    def model_set(self, number: int) -> ModelSet:
+        """Export the net, and hold both graphs against torch."""
+        learner, through = self.learner, self.through
+        assert through is not None
+        articles = [*PROBES, *self.lessons.archive.articles(through)[:BATCH]]
+        batches = [learner.features.of((articles * BATCH)[:size]) for size in (1, 2, 7, BATCH)]
+        cases = [(batch, learner.predict(batch)) for batch in batches]
+        graphs: dict[Precision, bytes] = {"float": export(learner.net, batches[2])}
+        graphs["int8"] = quantize(graphs["float"])
+        probed = {}
+        for precision, graph in graphs.items():
+            session = Session(graph, threads=torch.get_num_threads())
+            try:
+                check(session, cases, TOLERANCE if precision == "float" else INT8_TOLERANCE)
+            except CopytasterError as fault:
+                raise CopytasterError(f"the {precision} set for {through} was not published: {fault}") from None
+            probed[precision] = session.run(learner.features.of(PROBES))[0]
+        manifest = Manifest(
+            number=number,
+            created_at=datetime.now(UTC),
+            trained_through=through,
+            recipe=self.recipe,
+            features=learner.features,
+            members=learner.members(),
+            threshold=self._threshold(through),
+            checksums={precision: checksum(graph) for precision, graph in graphs.items()},
+            probes=[Probe(article=a, scores={p: probed[p][i] for p in graphs}) for i, a in enumerate(PROBES)],
+        )
+        return ModelSet(manifest, graphs)
+
+    def _threshold(self, through: date) -> float | None:
+        recent = self.lessons.replay(through, days=28)
+        rows, scores = self.learner.forecasts["score"].find(recent)
+        return threshold_for_recall(scores, recent.picked[rows], self.settings.target_recall)
+
+    def state(self) -> bytes:
+        learned = np.array([(day.toordinal(), digest) for day, digest in self._learned.items()])
+        data = io.BytesIO()
+        np.savez(data, allow_pickle=False, learned=learned, **self.learner.state())
+        return data.getvalue()
+
+    def restore(self, path: Path) -> None:
+        """Carry on from a stored state, unless it has learned something that must be unlearned."""
+        with np.load(path) as stored:
+            state = dict(stored)
+        learned = {date.fromordinal(day): digest for day, digest in state.pop("learned").tolist()}
+        if lost := [day for day in learned if day not in self.lessons.days]:
+            log.info("%s has nothing to teach any more, so training starts again without it", lost[0])
+        else:
+            self._learned = learned
+            self.learner.restore(state)
