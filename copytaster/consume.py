@@ -104,9 +104,9 @@ class Loop:
             name = self._names[record.topic]
             try:
                 batch.append(Delivery(record, self.parsers[name](record.value)))
-            except BadRecord as fault:
+            except BadRecord as error:
                 if name not in self.quiet:
-                    bad.append((record, fault))
+                    bad.append((record, error))
         answers = self.handler(batch, sender) if batch else []
         for place in sorted(sender.attempt(answers), reverse=True):
             fault = BadRecord("too-large", f"its answer is too large for topic {answers[place].topic}")

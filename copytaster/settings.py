@@ -48,6 +48,13 @@ class Settings(BaseSettings):
     def group(self, role: str) -> str:
         return getattr(self, f"{role}_group") or self.topic_prefix + role
 
+    def elsewhere(self, **place: Any) -> "Settings":
+        """The same newsroom and models on other services, with nothing of the configured cluster."""
+        cluster = ("kafka_", "redis_", "topic_", "_topic", "_group")
+        fields = Settings.model_fields
+        defaults = {name: fields[name].default for name in fields if name.startswith(cluster) or name.endswith(cluster)}
+        return Settings(**dict(self) | defaults | place)
+
 
 def read_settings(**overrides: Any) -> Settings:
     try:

@@ -88,7 +88,7 @@ def kafka_server(folder: Path, port: int, extra: Mapping[str, str] | None = None
     text = "".join(f"{name}={value}\n" for name, value in (properties | dict(extra or {})).items())
     # Java reads properties as Latin-1, with escapes for the rest.
     path.write_text(text.replace("\\", "\\\\"), "latin-1", "backslashreplace")
-    java = [programs.java(), "-Xmx512m", "-XX:+UseSerialGC", "-cp", programs.kafka_classpath()]
+    java: list[str | Path] = [programs.java(), "-Xmx512m", "-XX:+UseSerialGC", "-cp", programs.kafka_classpath()]
     if not (data / "meta.properties").exists():
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         command = [*java, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "--config", path]

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 from copytaster import broker
 from copytaster.broker import Outgoing
-from copytaster.messages import Article, Label
+from copytaster.messages import Article, Label, Message
 from copytaster.settings import Settings
 
 BATCH_BYTES = 4 * 2**20
 
 
-def produce(settings: Settings, messages: Iterable[Article | Label]) -> Counter[str]:
-    """Returns how many messages Kafka confirmed, by topic. Records are never backdated, or retention would take them."""
+def produce(settings: Settings, messages: Iterable[Message]) -> Counter[str]:
+    """Returns how many messages Kafka confirmed, by topic. No record is backdated, or retention would take it."""
     broker.describe_topics(settings, ["articles", "labels"])
     topics = {Article: settings.topic("articles"), Label: settings.topic("labels")}
     sent: Counter[str] = Counter()

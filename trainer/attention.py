@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch.nn.functional import binary_cross_entropy
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy, embedding
 
 from copytaster.features import Array
 from trainer.fitting import minimize
@@ -23,76 +24,62 @@ class Served(NamedTuple):
     weight: float = 1
 
 
-class Penalty(NamedTuple):
-    """On the squares of the weights of a Wide, against the sum of the log loss."""
+class Prior(NamedTuple):
+    """The standard deviations of the weights of speciality and of timeliness."""
 
     names: float
     dense: float
     bias: float
 
 
-def fit_attention(attention: Attention, history: Sequence[Served], tonight: list[int], penalty: Penalty) -> None:
+def fit_attention(attention: Attention, history: Sequence[Served], tonight: list[int], prior: Prior) -> None:
     """Speciality follows each model as it ages; timeliness stays with the age.
 
     Tonight's newest model has predicted nothing yet, so its speciality is the prior's zero: that of an average model.
     """
-    device, (_, models), values = (
-        attention.absent.device,
-        attention.speciality.names.shape,
-        attention.speciality.dense.shape[1],
-    )
+    device, (ages, values) = attention.absent.device, attention.speciality.dense.shape
     identities = sorted({*tonight, *(identity for served in history for identity in served.identities)})
-    names, counts = np.unique(
-        [0, *(name for s in history for name in s.lesson.inputs["names"].ravel())], return_counts=True
-    )
-    names = names[(counts >= 3) | (names == 0)]  # a name seen once or twice says nothing of any model
-    compact = np.zeros(len(attention.speciality.names), np.int64)
-    compact[names] = np.arange(len(names))
-    # A row for each name, then each dense value, then the bias. The scale turns each penalty into a unit one.
-    widths = torch.tensor(
-        [0, *[penalty.names**-0.5] * (len(names) - 1), *[penalty.dense**-0.5] * values, penalty.bias**-0.5],
-        device=device,
-    )[:, None]
-    speciality, timeliness = (
-        torch.zeros(len(widths), n, device=device, requires_grad=True) for n in (len(identities), models)
-    )
-    days = []
-    for served in history:
-        ids = np.sort(compact[served.lesson.inputs["names"]], axis=1)
-        live = len(served.identities)
-        arrays = (
-            ids[:, ids.any(0)],
-            served.dense[:, :live],
-            served.predictions[:, :live],
-            served.lesson.picked.astype(np.float32),
-            served.lesson.weight * np.float32(served.weight),
-        )
-        days.append(
-            ([identities.index(i) for i in served.identities], *(torch.from_numpy(a).to(device) for a in arrays))
-        )
+    names, places = _common_names(history, len(attention.speciality.names))
+    # The weights have a row for each name (the first is padding), then for each dense value, then for the bias.
+    scale = torch.tensor([0] + [prior.names] * (len(names) - 1) + [prior.dense] * values + [prior.bias], device=device)
+    by_model = torch.zeros(len(scale), len(identities), device=device, requires_grad=True)
+    by_age = torch.zeros(len(scale), ages, device=device, requires_grad=True)
+    days = [([identities.index(i) for i in served.identities], _tensors(served, places, device)) for served in history]
 
-    def relevance(weights: torch.Tensor, ids: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
-        return (
-            torch.nn.functional.embedding(ids, weights).sum(1)
-            + (dense * weights[len(names) : -1].T).sum(2)
-            + weights[-1]
-        )
+    def relevance(weights: Tensor, ids: Tensor, dense: Tensor) -> Tensor:
+        weights = scale[:, None] * weights
+        return embedding(ids, weights).sum(1) + (dense * weights[len(names) : -1].T).sum(2) + weights[-1]
 
-    def loss() -> torch.Tensor:
-        total = (speciality.square().sum() + timeliness.square().sum()) / 2
-        by_model, by_age = widths * speciality, widths * timeliness
-        for columns, ids, dense, predictions, picked, weight in days:
+    def loss() -> Tensor:
+        total = (by_model.square().sum() + by_age.square().sum()) / 2
+        for columns, (ids, dense, predictions, picked, weight) in days:
             lambdas = relevance(by_model[:, columns], ids, dense), relevance(by_age[:, : len(columns)], ids, dense)
             score, _ = attend(*lambdas, attention.alpha, predictions.new_zeros(1), predictions)
             total = total + binary_cross_entropy(score.clamp(1e-6, 1 - 1e-6), picked, weight, reduction="sum")
         return total
 
-    minimize([speciality, timeliness], loss, steps=15)
+    minimize([by_model, by_age], loss, steps=15)
     with torch.no_grad():
-        attention.absent.copy_(torch.arange(models) >= len(tonight))
+        attention.absent.copy_(torch.arange(ages) >= len(tonight))
         own = [identities.index(identity) for identity in tonight]
-        for wide, weights in ((attention.speciality, speciality[:, own]), (attention.timeliness, timeliness)):
-            fitted, live = widths * weights, weights.shape[1]
+        for wide, weights in ((attention.speciality, by_model[:, own]), (attention.timeliness, by_age)):
+            fitted, live = scale[:, None] * weights, weights.shape[1]
             wide.names.zero_()[names, :live] = fitted[: len(names)]
             wide.dense.zero_()[:live] = fitted[len(names) : -1].T
             wide.bias.zero_()[:live] = fitted[-1]
+
+
+def _common_names(history: Sequence[Served], rows: int) -> tuple[Array, Array]:
+    """The names seen often enough to say something of a model, and each name's place among them (0 for the rest)."""
+    counts = sum((np.bincount(s.lesson.inputs["names"].ravel(), minlength=rows) for s in history), np.zeros(rows))
+    counts[0] = np.inf
+    names, places = np.flatnonzero(counts >= 3), np.zeros(rows, np.int64)
+    places[names] = np.arange(len(names))
+    return names, places
+
+
+def _tensors(served: Served, places: Array, device: torch.device) -> list[Tensor]:
+    lesson, live = served.lesson, len(served.identities)
+    ids = np.sort(places[lesson.inputs["names"]], axis=1)
+    floats = served.dense[:, :live], served.predictions[:, :live], lesson.picked, lesson.weight * served.weight
+    return [torch.tensor(ids[:, ids.any(0)], device=device), *(torch.tensor(a, device=device).float() for a in floats)]

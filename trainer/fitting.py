@@ -69,8 +69,10 @@ def fit_logistic(
 
 def _tensor(x: sparse.csr_array, device: torch.device) -> Tensor:
     with warnings.catch_warnings(action="ignore"):  # torch calls its sparse tensors a beta
-        indices = (torch.from_numpy(array.astype(np.int32, copy=False)) for array in (x.indptr, x.indices))
-        return torch.sparse_csr_tensor(*indices, torch.from_numpy(x.data), x.shape, dtype=torch.float32, device=device)
+        ends, columns = (torch.from_numpy(array.astype(np.int32, copy=False)) for array in (x.indptr, x.indices))
+        return torch.sparse_csr_tensor(
+            ends, columns, torch.from_numpy(x.data), x.shape, dtype=torch.float32, device=device
+        )
 
 
 def one_hot(ids: Array, rows: int) -> sparse.csr_array:

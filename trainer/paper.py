@@ -9,12 +9,12 @@ from scipy import sparse
 
 from copytaster.features import SOURCES, Features
 from copytaster.modelset import Recipe
-from trainer.attention import Penalty, Served, fit_attention
+from trainer.attention import Prior, Served, fit_attention
 from trainer.fitting import fit_logistic, log_odds, one_hot, train_cnn
 from trainer.forecasts import Forecasts
 from trainer.learner import Learner
 from trainer.lessons import HORIZON, Lesson, Lessons
-from trainer.nets import PaperNet
+from trainer.nets import CharCNN, PaperNet
 
 ATTENTION_WINDOW = 14  # days
 RARE_AUTHOR = 3  # the paper drops authors seen fewer times
@@ -32,6 +32,7 @@ class PaperLearner(Learner):
         rows = self.features.character_rows, self.features.name_rows
         parts = {"text": recipe.model != "lr-meta", "meta": recipe.model != "cnn-text"}
         self.net = PaperNet(*rows, self._models, recipe.attention_alpha, **parts).to(device).eval()
+        self._cnns = [cnn for cnn in self.net.cnns if isinstance(cnn, CharCNN)]
         self.forecasts = {"score": Forecasts(28), "deep": Forecasts(HORIZON), "members": Forecasts(ATTENTION_WINDOW)}
 
     def members(self) -> list[str]:
@@ -51,7 +52,7 @@ class PaperLearner(Learner):
         replay, fresh = lessons.replay(day), [lessons.of(changed) for changed in sorted({*revised, day})]
         random = np.random.default_rng(day.toordinal())
         if not self.days:
-            for cnn in self.net.cnns:
+            for cnn in self._cnns:
                 torch.nn.init.constant_(cnn.output.bias, log_odds(replay))
         if day not in self.days:
             self._age()
@@ -67,15 +68,15 @@ class PaperLearner(Learner):
     @torch.no_grad()
     def _age(self) -> None:
         """Move each net up one place. The first stays too, as the start of tonight's."""
-        for older, newer in reversed(list(zip(self.net.cnns[1:], self.net.cnns, strict=False))):
+        for older, newer in reversed(list(zip(self._cnns[1:], self._cnns, strict=False))):
             older.load_state_dict(newer.state_dict())
         if wide := self.net.wide:
             for weights in (wide.names.T, wide.dense, wide.bias):
                 weights[1:] = weights[:-1].clone()
 
     def _fit_net(self, age: int, fresh: list[Lesson], replay: Lesson, random: np.random.Generator) -> None:
-        if self.net.cnns:
-            train_cnn(self.net.cnns[age], fresh, replay, LEARNING_RATE, random)
+        if self._cnns:
+            train_cnn(self._cnns[age], fresh, replay, LEARNING_RATE, random)
         if self.net.wide:
             self._fit_wide(age, replay)
 
@@ -111,4 +112,4 @@ class PaperLearner(Learner):
                 rows, values = forecasts.find(lessons.of(day))
                 history.append(Served(lessons.of(day)[rows], values[:, :, :1], values[:, :, 1], earlier))
         tonight = [day.toordinal() for day in self.days[: self._models]]
-        fit_attention(self.net.attention, history, tonight, Penalty(names=1, dense=0.3, bias=0.3))
+        fit_attention(self.net.attention, history, tonight, Prior(names=1, dense=2, bias=2))

@@ -1,0 +1,124 @@
+"""Replays a newsroom day by day through real topics, the real trainer and the real scorer."""
+
+import logging
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import date, datetime, timedelta
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event
+from typing import Any
+
+from kafka import TopicPartition
+from rich.text import Text
+
+from consumers.scorer import Scorer
+from copytaster import broker
+from copytaster.days import last_ended_day
+from copytaster.files import read_messages
+from copytaster.messages import Article, Label, Score
+from copytaster.settings import Settings
+from copytaster.shelf import Shelf
+from copytaster.text import plain
+from launcher.newsroom import generate
+from launcher.services import local_services
+from launcher.terminal import console, printable, progress, show_figures, table
+from producers.files import produce
+from trainer.archive import Archive
+from trainer.backtest import JudgedDay, judged_days, scratch_archive
+from trainer.night import run_night
+
+SHOWN = 8
+
+
+def demo(settings: Settings, file: Path | None, last_days: int, exit: bool) -> None:
+    for package in ("consumers", "trainer"):
+        logging.getLogger(package).setLevel(logging.WARNING)
+    zone = settings.timezone
+    messages = read_messages(file) if file else generate(last_ended_day(time.time(), zone), zone)
+    with scratch_archive(messages, settings) as newsroom, TemporaryDirectory(prefix="copytaster-") as folder:
+        days = judged_days(newsroom, last_days)
+        generated = (
+            "A generated newsroom: its stories, sources and picks are made up, and its taste changed 5 days ago."
+        )
+        console.print(f"Newsroom: {file}" if file else generated, style="bold")
+        with local_services(Path(folder, "services")) as services:
+            settings = settings.elsewhere(**services.settings, data_dir=Path(folder), metrics_port=0)
+            console.print(f"Kafka is up at {settings.kafka_bootstrap_servers}, Redis at port {services.redis.port}.")
+            broker.create_topics(settings)
+            _replay(settings, newsroom, days, exit)
+
+
+def _replay(settings: Settings, newsroom: Archive, days: list[date], exit: bool) -> None:
+    history = [day for day in newsroom.days() if day < days[0]]
+    console.print(f"Learning from {len(history)} days of history.")
+    produce(settings, (message for day in history for message in chain(newsroom.articles(day), _labels(newsroom, day))))
+    run_night(settings, time.time(), days[0] - timedelta(days=1), progress)
+    with _scoring(settings) as (scorer, running), broker.consumer(settings) as reader:
+        reader.assign([TopicPartition(settings.topic("scores"), number) for number in range(broker.PARTITIONS)])
+        judged = []
+        for day in days:
+            current = Shelf(settings.data_dir).current()
+            while not (scorer.sets.taster and scorer.sets.taster.manifest.name == current):
+                _wait(running)
+            articles = newsroom.articles(day)
+            produce(settings, articles)
+            judged.append(JudgedDay.of(newsroom, day, _scores(reader, articles, running)))
+            _show_day(judged[-1])
+            produce(settings, _labels(newsroom, day))
+            run_night(settings, time.time(), min(day, last_ended_day(time.time(), settings.timezone)))
+        show_figures(judged, settings.model)
+        if not exit:
+            console.print("\nThe services and the scorer are still running. Ctrl-C stops them and removes their data.")
+            running.result()
+
+
+def _labels(newsroom: Archive, day: date) -> list[Label]:
+    midnight = datetime.combine(day, datetime.min.time())
+    return [Label(id=v.id, selected=v.picked, decided_at=midnight) for v in newsroom.verdicts(day) if v.labelled]
+
+
+@contextmanager
+def _scoring(settings: Settings) -> Iterator[tuple[Scorer, Future[None]]]:
+    stop = Event()
+    scorer = Scorer(settings, stop)
+    with ThreadPoolExecutor() as pool:
+        try:
+            yield scorer, pool.submit(scorer.run)
+        finally:
+            stop.set()
+
+
+def _wait(running: Future[None]) -> None:
+    if running.done():
+        running.result()  # raises whatever stopped the scorer
+    time.sleep(0.02)
+
+
+def _scores(reader: Any, articles: list[Article], running: Future[None]) -> list[Score]:
+    wanted = {article.id for article in articles}
+    found: dict[str, Score] = {}
+    while len(found) < len(wanted):
+        _wait(running)
+        for records in reader.poll(200, 10_000).values():
+            scores = (Score.model_validate_json(record.value) for record in records)
+            found |= {score.id: score for score in scores if score.id in wanted}
+    return [found[article.id] for article in articles]
+
+
+def _show_day(day: JudgedDay) -> None:
+    chosen = day.column("shortlisted")
+    console.rule(Text(f"{day.day:%A %Y-%m-%d}"), align="left")
+    listing = table("top of the shortlist", "score", "picked")
+    listing.columns[0].max_width = max(console.width - 22, 20)
+    for row in [row for row in day.column("score").argsort()[::-1] if chosen[row]][:SHOWN]:
+        score = day.scores[row]
+        listing.add_row(printable(plain(score.title) or score.id), f"{score.score:.2f}", "yes" * int(day.picked[row]))
+    console.print(listing)
+    learning = " (still learning, so nothing is held back)" if day.scores[0].learning else ""
+    auc = f" AUC {day.figures.auc:.3f}." if day.figures else ""
+    found = f"{(chosen & day.picked).sum()} of the desk's {day.picked.sum()} picks"
+    console.print(f"{chosen.sum()} of {len(chosen)} articles shortlisted{learning}, holding {found}.{auc}\n")

@@ -1,0 +1,132 @@
+"""What the tests share."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from threading import Event
+from zoneinfo import ZoneInfo
+
+from kafka import TopicPartition
+from pydantic import SecretStr
+
+from consumers.scorer import Scorer
+from copytaster import broker
+from copytaster.broker import Outgoing
+from copytaster.messages import Article, Label
+from copytaster.settings import Settings
+from launcher.newsroom import generate
+from trainer.backtest import scratch_archive
+from trainer.training import Training
+
+UTC = ZoneInfo("UTC")
+LAST_DAY = date(2026, 3, 20)
+COMMAND = [sys.executable, "-m", "launcher"]
+ROOT = Path(__file__).parent.parent
+
+
+def newsroom(days=4, per_day=60, changed_days=0, **options):
+    return list(generate(LAST_DAY, UTC, days, per_day, changed_days, **options))
+
+
+def rows(messages):
+    picks = {message.id: message.selected for message in messages if isinstance(message, Label)}
+    articles = [message for message in messages if isinstance(message, Article)]
+    return [
+        article.model_dump(mode="json", exclude_none=True) | {"selected": picks[article.id]} for article in articles
+    ]
+
+
+def write_jsonl(path, messages):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows(messages)))
+    return path
+
+
+@contextmanager
+def training(messages, **options):
+    settings = Settings(**options)
+    with scratch_archive(messages, settings) as archive:
+        yield Training(settings, archive)
+
+
+def article(id, **fields):
+    return json.dumps({"id": id, "title": f"Story {id}", **fields}).encode()
+
+
+def send(settings, topic, values, partition=None):
+    with broker.sender(settings) as sender:
+        sender.send([Outgoing(settings.topic(topic), b"%d" % n, value, partition) for n, value in enumerate(values)])
+
+
+def partitions(settings, topic):
+    return [TopicPartition(settings.topic(topic), number) for number in range(broker.PARTITIONS)]
+
+
+def records(settings, topic):
+    """All that the topic holds now."""
+    with broker.consumer(settings) as consumer:
+        consumer.assign(partitions(settings, topic))
+        ends, found = consumer.end_offsets(partitions(settings, topic)), []
+        while any(consumer.position(partition) < end for partition, end in ends.items()):
+            found += [record for part in consumer.poll(100, 10_000).values() for record in part]
+    return found
+
+
+def scores(settings):
+    return [json.loads(record.value) for record in records(settings, "scores")]
+
+
+def committed(settings):
+    """How many offsets the scorers' group has committed."""
+    with broker.consumer(settings, settings.group("scorer")) as consumer:
+        return sum(consumer.committed(partition) or 0 for partition in partitions(settings, "articles"))
+
+
+def drain(settings):
+    Scorer(settings, Event()).run(drain=True)
+
+
+@contextmanager
+def scoring(settings, kind=Scorer):
+    stop = Event()
+    scorer = kind(settings, stop)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(scorer.run)
+        try:
+            yield scorer
+        finally:
+            stop.set()
+            running.result()
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+def environment(settings=None):
+    values = {name: getattr(settings, name) for name in settings.model_fields_set} if settings else {}
+    plain = {
+        name: value.get_secret_value() if isinstance(value, SecretStr) else value for name, value in values.items()
+    }
+    return os.environ | {"PYTHONPATH": str(ROOT)} | {f"COPYTASTER_{n.upper()}": str(v) for n, v in plain.items()}
+
+
+def run(*words, settings=None, **options):
+    """The command, as a user runs it, away from any .env file."""
+    options = {"capture_output": True, "text": True, "cwd": ROOT / "tests", "timeout": 240, **options}
+    return subprocess.run([*COMMAND, *map(str, words)], env=environment(settings), **options)
+
+
+def one_line(result):
+    assert result.returncode != 0
+    assert len(result.stderr.strip().splitlines()) == 1, result.stderr
+    return result.stderr

@@ -1,0 +1,98 @@
+import contextlib
+import os
+import signal
+import subprocess
+
+import pytest
+
+from launcher.services import free_port
+from tests import kit
+
+
+def test_history_is_one_produce_and_one_train(settings, tmp_path):
+    file = kit.write_jsonl(tmp_path / "history.jsonl", kit.newsroom())
+    assert kit.run("topics", settings=settings).stdout == "all topics exist\n"
+    assert kit.run("produce", file, settings=settings).stdout == "sent 240 articles and 240 labels\n"
+    assert "is now current" in kit.run("train", settings=settings).stderr
+    assert kit.run("score", "--drain", settings=settings).returncode == 0
+    assert len(kit.scores(settings)) == 240
+
+
+def test_a_backtest_prints_its_table_and_writes_its_scores(tmp_path):
+    file, out = kit.write_jsonl(tmp_path / "history.jsonl", kit.newsroom()), tmp_path / "scores.csv"
+    result = kit.run("backtest", file, "--model", "lr-meta", "--last-days", 2, "--scores", out)
+    assert "AUC" in result.stdout and str(kit.LAST_DAY) in result.stdout
+    header, *lines = out.read_text().splitlines()
+    assert (header, len(lines)) == ("id,score", 120)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["topics", "--kafka-bootstrap-servers", "127.0.0.1:{port}"], "cannot reach Kafka at 127.0.0.1:{port}"),
+        (["score", "--redis-url", "redis://:hunter2@127.0.0.1:{port}"], "cannot use Redis at 127.0.0.1:{port}"),
+        (["score", "--topic-prefix", "absent."], "does not exist: run `copytaster topics`"),
+        (["score", "--timezone", "Mars/Olympus"], "COPYTASTER_TIMEZONE"),
+        (["produce", "absent.jsonl"], "absent.jsonl: No such file"),
+    ],
+)
+def test_a_failure_is_one_line_that_names_the_cause(settings, words, cause):
+    port = free_port()
+    message = kit.one_line(kit.run(*(word.format(port=port) for word in words), settings=settings))
+    assert cause.format(port=port) in message
+    assert "hunter2" not in message
+
+
+@contextlib.contextmanager
+def in_own_group(*words, cwd, **variables):
+    process = subprocess.Popen(
+        [*kit.COMMAND, *map(str, words)],
+        cwd=cwd,
+        env=kit.environment() | {"PYTHONUNBUFFERED": "1"} | variables,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
+    )
+    try:
+        yield process
+        process.wait(60)
+        with pytest.raises(ProcessLookupError):
+            os.killpg(process.pid, 0)
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def read_until(process, marker):
+    text = ""
+    while marker not in text:
+        line = process.stdout.readline()
+        assert line, text
+        text += line
+    return text
+
+
+def test_the_demo_ignores_a_configured_cluster_and_ctrl_c_leaves_nothing(tmp_path):
+    elsewhere = f"127.0.0.1:{free_port()}"
+    variables = {"COPYTASTER_KAFKA_BOOTSTRAP_SERVERS": elsewhere, "COPYTASTER_REDIS_URL": f"redis://{elsewhere}"}
+    with in_own_group(
+        "demo", "--last-days", 2, "--model", "lr-meta", cwd=tmp_path, TMPDIR=str(tmp_path), **variables
+    ) as demo:
+        text = read_until(demo, "Ctrl-C")
+        os.killpg(demo.pid, signal.SIGINT)
+    assert "generated newsroom" in text
+    assert text.count("of 150 articles shortlisted") == 2
+    assert not list(tmp_path.glob("copytaster*"))
+
+
+def test_local_prints_its_settings_and_stops_its_children_on_sigterm(tmp_path):
+    kafka, redis = free_port(), free_port()
+    with in_own_group(
+        "local", "--dir", tmp_path / "é x", "--kafka-port", kafka, "--redis-port", redis, cwd=tmp_path
+    ) as local:
+        ready, *lines = read_until(local, "REDIS_URL").splitlines()
+        (tmp_path / ".env").write_text("\n".join(lines))
+        assert kit.run("topics", cwd=tmp_path).stdout == "all topics exist\n"
+        local.terminate()
+    assert (ready, local.returncode) == ("ready", 0)

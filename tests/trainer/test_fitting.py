@@ -1,0 +1,32 @@
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+
+from trainer.attention import Prior, Served, fit_attention
+from trainer.fitting import fit_logistic
+from trainer.lessons import Lesson
+from trainer.nets import Attention
+
+
+def test_the_logistic_fit_agrees_with_scikit_learn():
+    random = np.random.default_rng(0)
+    x = sparse.random_array((400, 30), density=0.2, format="csr", dtype=np.float32, rng=random)
+    picked, weight = x @ random.normal(0, 3, 30) > 1, random.uniform(0.5, 2, 400)
+    expected = LogisticRegression(fit_intercept=False, tol=1e-8).fit(x, picked, weight).coef_[0]
+    np.testing.assert_allclose(fit_logistic(x, picked, weight, torch.device("cpu")), expected, atol=0.02)
+
+
+def test_speciality_follows_a_model_as_it_ages():
+    """Model 10 is right about source 1, and model 11 about source 2."""
+    random = np.random.default_rng(0)
+    picked, source = random.random(400) < 0.3, random.integers(1, 3, 400)
+    right, wrong = np.where(picked, 0.9, 0.1), random.random(400)
+    predictions = np.stack([np.where(source == 2, right, wrong), np.where(source == 1, right, wrong), wrong], 1)
+    lesson = Lesson(np.arange(400), np.zeros(400), {"names": source[:, None]}, picked, np.ones(400))
+    attention = Attention(rows=3, models=3, alpha=1)
+    fit_attention(
+        attention, [Served(lesson, np.zeros((400, 3, 1)), predictions, [11, 10])], [12, 11, 10], Prior(1, 1, 1)
+    )
+    _, rho = attention(torch.tensor([[1], [2]]), torch.zeros(2, 3, 1), torch.zeros(2, 3))
+    assert rho.argmax(1).tolist() == [2, 1]
