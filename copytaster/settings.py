@@ -62,3 +62,10 @@ def read_settings(**overrides: Any) -> Settings:
     except ValidationError as error:
         first = error.errors()[0]
         raise CopytasterError(f"setting COPYTASTER_{str(first['loc'][0]).upper()}: {first['msg']}") from None
+
+
+def shown_default(name: str) -> str:
+    default = Settings.model_fields[name].default
+    return (
+        "" if default in (None, {}) else str(default.get_secret_value() if isinstance(default, SecretStr) else default)
+    )

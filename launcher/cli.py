@@ -87,13 +87,12 @@ def grammar(with_settings: bool = True) -> argparse.ArgumentParser:
 
 
 def _add_settings(parser: argparse.ArgumentParser, marks: tuple[str, ...]) -> None:
-    from copytaster.settings import Settings
+    from copytaster.settings import Settings, shown_default
 
     group = parser.add_argument_group("settings")
     for name, field in Settings.model_fields.items():
         if name.startswith(marks) or name.endswith(marks):
-            default = getattr(field.default, "get_secret_value", lambda field=field: field.default)()
-            text = field.description if default in (None, {}, []) else f"{field.description} ({default})"
+            text = f"{field.description} ({shown_default(name)})".removesuffix(" ()").replace("%", "%%")
             flag = "--" + name.replace("_", "-")
             group.add_argument(flag, dest=f"set:{name}", metavar=name.rpartition("_")[2].upper(), help=text)
 
