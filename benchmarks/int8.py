@@ -3,18 +3,17 @@
 python -m benchmarks.int8 FILE [--timezone TZ] [--last-days N]
 """
 
-import argparse
 import time
 import warnings
 from collections.abc import Callable
 from datetime import timedelta
-from pathlib import Path
 
 import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
 
+from benchmarks.replay import command_line
 from copytaster.features import Inputs
 from copytaster.files import read_messages
 from copytaster.runtime import Session
@@ -66,11 +65,7 @@ def best_rate(run: Callable[[Inputs], object], inputs: Inputs) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", type=Path)
-    parser.add_argument("--timezone")
-    parser.add_argument("--last-days", type=int, default=7)
-    arguments = parser.parse_args()
+    arguments = command_line(__doc__, last_days=7)
     settings = read_settings(model="paper", timezone=arguments.timezone)
     with scratch_archive(read_messages(arguments.file), settings) as archive:
         days, training = judged_days(archive, arguments.last_days), Training(settings, archive)

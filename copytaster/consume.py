@@ -7,13 +7,11 @@ from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, NamedTuple, Protocol
 
-from kafka import TopicPartition
-
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
 from copytaster.errors import BadRecord, Unavailable
 from copytaster.messages import Message
-from copytaster.offsets import Bookmark, Positions
+from copytaster.offsets import Bookmark, Positions, partitions
 from copytaster.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -132,9 +130,9 @@ class Loop:
 
 
 def _end_offsets(consumer: Any, topics: list[str]) -> Positions:
-    partitions = [TopicPartition(topic, n) for topic in topics for n in consumer.partitions_for_topic(topic)]
-    starts = consumer.beginning_offsets(partitions)
-    return {partition: end for partition, end in consumer.end_offsets(partitions).items() if end > starts[partition]}
+    every = partitions(consumer, topics)
+    starts = consumer.beginning_offsets(every)
+    return {partition: end for partition, end in consumer.end_offsets(every).items() if end > starts[partition]}
 
 
 def _positions(consumer: Any) -> Positions:

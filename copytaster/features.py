@@ -1,19 +1,23 @@
 """Articles as arrays. Ids are hashed, so they mean the same to every day's model and need no vocabulary."""
 
 from collections.abc import Sequence
-from typing import Any
+from datetime import datetime
+from functools import lru_cache
 from zlib import crc32
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from copytaster.messages import Article
 from copytaster.text import plain
+from copytaster.tokens import Array as Array
+from copytaster.tokens import count_runs
 
-Array = NDArray[Any]
-Inputs = dict[str, Array]
+Inputs = dict[str, Array]  # a row for each article, but for CHUNKED
+
 SOURCES = ("organization", "website", "category")
+CHUNKED = ("tokens", "counts", "owners")  # article i owns the rows of texts 2i (all of it) and 2i + 1 (its title)
+BATCH = 64
 
 
 class Features(BaseModel, frozen=True):
@@ -23,31 +27,80 @@ class Features(BaseModel, frozen=True):
     character_rows: int = 16382  # one more than a prime, so that scripts do not line up
     authors: int = 45
     name_rows: int = 2**18
+    token_bits: int = 0  # 0 for a model that reads only the opening characters and the names
+    text_limit: int = 20_000
+    context_rows: int = 2**14
 
-    def of(self, articles: Sequence[Article]) -> Inputs:
-        return {"characters": self._characters(articles), "names": self._names(articles)}
+    def of(self, articles: Sequence[Article], moments: Sequence[datetime]) -> Inputs:
+        """`moments` has each article's time in the newsroom's zone."""
+        if len(articles) > BATCH:
+            starts = range(0, len(articles), BATCH)
+            return join([self.of(articles[at : at + BATCH], moments[at : at + BATCH]) for at in starts])
+        titles = [plain(article.title)[: self.text_limit] for article in articles]
+        texts = [f"{title} {plain(a.body)}"[: self.text_limit] for title, a in zip(titles, articles, strict=True)]
+        inputs = {"characters": self._characters(texts), "names": self._names(articles)}
+        if self.token_bits:
+            fields = [field for pair in zip(texts, titles, strict=True) for field in pair]
+            inputs |= count_runs(fields, [2, 3] * len(articles) or [2], self.token_bits)
+            inputs |= self._context(inputs, moments)
+        return inputs
 
-    def _characters(self, articles: Sequence[Article]) -> Array:
+    def _characters(self, texts: list[str]) -> Array:
         """The opening of each article, with runs of white space as one."""
         size = self.characters
-        openings = [" ".join(f"{plain(a.title)} {plain(a.body)}".split(None, size)[:size])[:size] for a in articles]
+        openings = [" ".join(text.lstrip()[: 4 * size].split()) for text in texts]
         points = np.array(openings, dtype=f"U{size}").view(np.int32).reshape(-1, size)
         return np.where(points > 0, points % (self.character_rows - 1) + 1, 0)
 
     def _names(self, articles: Sequence[Article]) -> Array:
         """A column for each of SOURCES, then the authors."""
-        ids = np.zeros((len(articles), len(SOURCES) + self.authors), np.int32)
-        for row, article in zip(ids, articles, strict=True):
-            hashes = [crc32(name.encode()) % (self.name_rows - 1) + 1 if name else 0 for name in self.names(article)]
-            row[: len(hashes)] = hashes
-        return ids
+        hashes, width = [], len(SOURCES) + self.authors
+        for article in articles:
+            own = [_hash("organization", article.organization), _hash("website", article.website)]
+            own.append(_hash("category", article.category))
+            own += {_hash("author", name): None for name in (article.authors or ())[: self.authors]}
+            hashes += own + [0] * (width - len(own))
+        table = np.array(hashes, np.int64).reshape(-1, width)
+        return np.where(table > 0, table % (self.name_rows - 1) + 1, 0).astype(np.int32)
 
-    def names(self, article: Article) -> list[str]:
-        """What each column of "names" stands for, such as "author: li wei"; empty where the article has nothing."""
-        authors = dict.fromkeys(_name("author", author) for author in (article.authors or ())[: self.authors])
-        return [*(_name(field, getattr(article, field)) for field in SOURCES), *authors]
+    def _context(self, inputs: Inputs, moments: Sequence[datetime]) -> Inputs:
+        """When the article came and what shape it has, as ids and as numbers."""
+        runs = np.bincount(inputs["owners"], np.count_nonzero(inputs["counts"], axis=1), 2 * len(moments))
+        text, title = runs.astype(np.int64).reshape(-1, 2).T
+        hour, weekday = np.array([(m.hour, m.weekday()) for m in moments], np.int64).reshape(-1, 2).T
+        organization, website, category = inputs["names"][:, : len(SOURCES)].astype(np.int64).T
+        title_size, desk = np.minimum((title + 9) // 10, 12), website * self.name_rows + category
+        kinds = [hour // 2, weekday, title_size, 16 * np.log2(text + 1).astype(int) + title_size]
+        kinds += [organization, website, desk, 2 * desk + (title > 0)]
+        keys = (np.stack(kinds, 1) * len(kinds) + np.arange(len(kinds))) % (2**31 - 1) * 48271 % (2**31 - 1)
+        return {
+            "context": (keys % (self.context_rows - 1) + 1).astype(np.int32),
+            "measures": np.stack([np.log1p(text), np.log1p(title), title > 0], 1, dtype=np.float32),
+            "weekday": weekday,
+        }
 
 
-def _name(field: str, value: str | None) -> str:
+@lru_cache(2**14)
+def _hash(field: str, value: str | None) -> int:
     name = value and " ".join(plain(value).casefold().split())
-    return f"{field}: {name}" if name else ""
+    return crc32(f"{field}: {name}".encode()) if name else 0
+
+
+def join(parts: Sequence[Inputs]) -> Inputs:
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    if "owners" in joined:
+        sizes = np.array([len(part["names"]) for part in parts])
+        joined["owners"] += np.repeat(2 * (sizes.cumsum() - sizes), [len(part["owners"]) for part in parts])
+    return joined
+
+
+def take(inputs: Inputs, rows: Array | slice) -> Inputs:
+    taken = {name: array[rows] for name, array in inputs.items() if name not in CHUNKED}
+    if "owners" in inputs:
+        texts = (2 * np.arange(len(inputs["names"]))[rows, None] + [0, 1]).ravel()
+        starts = inputs["owners"].searchsorted(texts)
+        sizes = inputs["owners"].searchsorted(texts, "right") - starts
+        chunks = np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+        taken |= {name: inputs[name][chunks] for name in ("tokens", "counts")}
+        taken["owners"] = np.repeat(np.arange(len(texts)), sizes)
+    return taken

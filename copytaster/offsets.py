@@ -46,3 +46,28 @@ class GroupBookmark:
     def reached(self, consumer: Any, ends: Positions) -> bool:
         # Asked of the whole group, so an empty or late assignment is never taken for the end.
         return all((consumer.committed(partition) or 0) >= end for partition, end in ends.items())
+
+
+class MemoryBookmark:
+    """Reads every partition from its start, alone, and remembers its place only while the process lives."""
+
+    group = None
+
+    def __init__(self) -> None:
+        self._positions: Positions = {}
+
+    def join(self, consumer: Any, topics: list[str]) -> None:
+        consumer.assign(partitions(consumer, topics))
+        for partition, at in self._positions.items():
+            consumer.seek(partition, at)
+
+    def commit(self, consumer: Any, positions: Positions) -> bool:
+        self._positions |= positions
+        return True
+
+    def reached(self, consumer: Any, ends: Positions) -> bool:
+        return all(self._positions.get(partition, 0) >= end for partition, end in ends.items())
+
+
+def partitions(consumer: Any, topics: list[str]) -> list[TopicPartition]:
+    return [TopicPartition(topic, number) for topic in topics for number in consumer.partitions_for_topic(topic)]

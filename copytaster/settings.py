@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from copytaster.errors import CopytasterError
 
 Device = Literal["auto", "cuda", "cpu"]
-ModelName = Literal["paper", "wide-deep", "cnn-text", "lr-meta"]
+ModelName = Literal["default", "paper", "wide-deep", "cnn-text", "lr-meta"]
 TOPICS = ("articles", "labels", "scores", "seen", "dead-letters")
 
 
@@ -36,10 +36,13 @@ class Settings(BaseSettings):
     metrics_host: str = Field("127.0.0.1", description="the address that Prometheus metrics are served on")
     metrics_port: int = Field(9464, ge=0, le=65535, description="the port of the metrics; 0 turns them off")
 
-    model: ModelName = Field("paper", description="paper, wide-deep, cnn-text or lr-meta")
+    model: ModelName = Field("default", description="default, paper, wide-deep, cnn-text or lr-meta")
     attention_days: int = Field(7, ge=1, le=14, description="K: how many daily models the attention combines")
     attention_alpha: float = Field(0.8, ge=0, le=1, description="α: the attention's share of speciality")
     target_recall: float = Field(0.9, gt=0, le=1, description="the share of the picks that the shortlist should hold")
+    reading_budget: int | None = Field(
+        None, ge=1, description="articles a day to shortlist, in place of a target recall"
+    )
 
     def topic(self, name: str) -> str:
         """The cluster's name for one of TOPICS."""

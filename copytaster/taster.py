@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -9,14 +10,14 @@ import numpy as np
 
 from copytaster.days import moment
 from copytaster.errors import CopytasterError
-from copytaster.features import Array
+from copytaster.explain import Explanation, reasons
+from copytaster.features import BATCH, Array
 from copytaster.messages import Article, Score, parse
 from copytaster.modelset import ModelSet, Precision
 from copytaster.runtime import Session
 from copytaster.selection import shortlisted
 from copytaster.settings import Device
 
-BATCH = 64
 PROBE_TOLERANCE = 2e-3
 
 
@@ -30,32 +31,29 @@ class Taster:
         self.precision = precision_for(device)
         self._session = Session(model_set.graphs[self.precision], device, threads or 1)
         probes = self.manifest.probes
-        scores, _ = self.predict([probe.article for probe in probes])
+        scores = [score.score for score in self.score(probe.article for probe in probes)]
         if not np.allclose(scores, [probe.scores[self.precision] for probe in probes], rtol=0, atol=PROBE_TOLERANCE):
             raise CopytasterError(f"model set {self.manifest.name} scores its probes wrongly on this {device}")
 
-    def predict(self, articles: Sequence[Article]) -> tuple[Array, Array]:
+    def predict(self, articles: Sequence[Article], moments: Sequence[datetime]) -> tuple[Array, Array]:
         """Each article's probability of a pick, and the attention that it gave each member of the set."""
-        batches = (articles[at : at + BATCH] for at in range(0, len(articles), BATCH))
-        scores, attention = zip(
-            *(self._session.run(self.manifest.features.of(batch)) for batch in batches), strict=True
-        )
+        features, starts = self.manifest.features, range(0, len(articles), BATCH)
+        batches = (features.of(articles[at : at + BATCH], moments[at : at + BATCH]) for at in starts)
+        scores, attention = zip(*map(self._session.run, batches), strict=True)
         return np.concatenate(scores).clip(0, 1), np.concatenate(attention)[:, : len(self.manifest.members)]
 
     def score(
         self, articles: Iterable[Article | Mapping[str, Any]], arrived: Sequence[float] | None = None
     ) -> list[Score]:
         """Score articles, in order. `arrived` has the Unix time at which each came in, by default now."""
-        batch = [item if isinstance(item, Article) else parse(Article, dict(item)) for item in articles]
+        batch = [_article(item) for item in articles]
         if not batch:
             return []
         manifest, name = self.manifest, self.manifest.name
-        scores, attention = self.predict(batch)
-        weights = attention.astype(float).round(4).tolist()
-        days = [
-            moment(article.crawled_at, arrival, self.zone).date()
-            for article, arrival in zip(batch, arrived or [time.time()] * len(batch), strict=True)
-        ]
+        arrivals = zip(batch, arrived or [time.time()] * len(batch), strict=True)
+        moments = [moment(article.crawled_at, arrival, self.zone) for article, arrival in arrivals]
+        scores, attention = self.predict(batch, moments)
+        days, weights = [when.date() for when in moments], attention.astype(float).round(4).tolist()
         return [
             Score(
                 id=article.id,
@@ -71,3 +69,18 @@ class Taster:
             )
             for article, day, score, weight in zip(batch, days, scores.tolist(), weights, strict=True)
         ]
+
+    def explain(
+        self, article: Article | Mapping[str, Any], most: int = 12, arrived: float | None = None
+    ) -> Explanation:
+        """The article's score, and the words, authors and sources that moved it most."""
+        article, arrived = _article(article), arrived or time.time()
+        when = moment(article.crawled_at, arrived, self.zone)
+        found = reasons(
+            article, lambda batch: self.predict(batch, [when] * len(batch))[0], self.manifest.features, most
+        )
+        return Explanation(score=self.score([article], [arrived])[0], reasons=found)
+
+
+def _article(item: Article | Mapping[str, Any]) -> Article:
+    return item if isinstance(item, Article) else parse(Article, dict(item))

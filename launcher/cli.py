@@ -15,7 +15,7 @@ from copytaster.errors import CopytasterError
 KAFKA = ("kafka_", "topic_prefix", "_topic")
 REDIS = ("redis_url", "topic_prefix")
 COMPUTE = ("timezone", "device", "threads")
-MODEL = ("model", "attention_", "target_recall")
+MODEL = ("model", "attention_", "target_recall", "reading_budget")
 
 
 def positive(text: str) -> int:
@@ -71,16 +71,27 @@ def grammar(with_settings: bool = True) -> argparse.ArgumentParser:
         "train", "learn:train", "learn what is due and publish it", *KAFKA, *REDIS, *COMPUTE, *MODEL, "data_dir"
     )
     add("--through", type=iso_date, metavar="DATE", help="the last day to learn (yesterday)")
+    add("--force", action="store_true", help="publish even a set that ranks far worse than the current one")
 
     add = command("backtest", "learn:backtest", "replay a file day by day, with no services", *COMPUTE, *MODEL)
     add("file", type=Path, help="articles with their picks")
     add("--last-days", type=positive, default=28, metavar="N", help="days to judge (28)")
     add("--scores", type=Path, metavar="OUT.csv", help="write each judged article's id and score")
+    add("--report", type=Path, metavar="OUT.html", help="write a page of charts")
+
+    add = command(
+        "explain", "explain:explain", "say why an article got its score", *KAFKA, *REDIS, *COMPUTE, "data_dir"
+    )
+    add("id", help="the article's id")
+    add("--file", type=Path, help="find the article in this file, not in the archive or the topic")
+    add("--model-set", metavar="NAME", help="a stored set, in place of the current one")
+    add("--json", action="store_true", help="print JSON")
 
     models = family("models", "list, roll back and restore model sets")
     command("list", "models:show", "list the stored sets", "data_dir", *REDIS, under=models)
     add = command("rollback", "models:rollback", "serve an earlier set until `unpin`", "data_dir", *REDIS, under=models)
     add("name", nargs="?", help="by default the set before the current one")
+    command("quality", "models:quality", "show how well each day was really served", "data_dir", under=models)
     command("unpin", "models:unpin", "serve the newest set again", "data_dir", *REDIS, under=models)
     command("restore", "models:restore", "put the current set back into Redis", "data_dir", *REDIS, under=models)
     return parser

@@ -23,9 +23,10 @@ from copytaster.messages import Article, Label, Score
 from copytaster.settings import Settings
 from copytaster.shelf import Shelf
 from copytaster.text import plain
+from launcher.figures import show_figures
 from launcher.newsroom import generate
 from launcher.services import local_services
-from launcher.terminal import console, printable, progress, show_figures, table
+from launcher.terminal import console, printable, progress, table
 from producers.files import produce
 from trainer.archive import Archive
 from trainer.backtest import JudgedDay, judged_days, scratch_archive

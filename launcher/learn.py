@@ -1,6 +1,5 @@
 """The commands that train."""
 
-import csv
 import time
 from datetime import date
 from pathlib import Path
@@ -8,23 +7,28 @@ from pathlib import Path
 from copytaster.errors import CopytasterError
 from copytaster.files import read_messages
 from copytaster.settings import Settings
-from launcher.terminal import progress, show_figures
+from launcher.figures import show_figures, write_scores
+from launcher.terminal import progress
 from trainer import backtest as replay
+from trainer import report as page
 from trainer.night import run_night
+from trainer.training import Training
 
 
-def train(settings: Settings, through: date | None) -> None:
-    run_night(settings, time.time(), through, progress)
+def train(settings: Settings, through: date | None, force: bool) -> None:
+    run_night(settings, time.time(), through, progress, force)
 
 
-def backtest(settings: Settings, file: Path, last_days: int, scores: Path | None) -> None:
+def backtest(settings: Settings, file: Path, last_days: int, scores: Path | None, report: Path | None) -> None:
     _require_writable(scores, file)
+    _require_writable(report, file)
     with replay.scratch_archive(read_messages(file), settings) as archive:
-        days = list(replay.backtest(archive, settings, last_days, progress))
-    if scores:
-        with scores.open("w", encoding="utf-8", newline="") as out:
-            csv.writer(out).writerows([("id", "score"), *((s.id, s.score) for day in days for s in day.scores)])
-    show_figures(days, settings.model)
+        days = list(replay.backtest(Training(settings, archive), last_days, progress))
+        if scores:
+            write_scores(days, scores)
+        show_figures(days, settings.model)
+        if report:
+            report.write_text(page.report(days, archive, settings, file.name), "utf-8")
 
 
 def _require_writable(path: Path | None, source: Path) -> None:

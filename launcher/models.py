@@ -2,6 +2,7 @@
 
 from copytaster.disk import locked
 from copytaster.errors import CopytasterError
+from copytaster.logbook import Logbook
 from copytaster.settings import Settings
 from copytaster.shelf import Shelf
 from copytaster.store import Store
@@ -20,6 +21,14 @@ def show(settings: Settings) -> None:
     console.print(listing if listing.rows else f"{shelf.folder} holds no model set")
     if serving not in shelf.names():
         console.print(f"Redis holds {serving or 'no model set'}")
+
+
+def quality(settings: Settings) -> None:
+    listing = table("day", "served by", "pool", "picks", "AUC", "AP", "shortlisted", "recall")
+    for day, q in sorted(Logbook.read(settings.data_dir).days.items()):
+        figures = f"{q.auc:.3f}", f"{q.average_precision:.3f}", f"{q.share:.0%}", f"{q.recall:.0%}"
+        listing.add_row(str(day), q.model_set, str(q.articles), str(q.picks), *figures)
+    console.print(listing if listing.rows else "no day has been scored, picked from and then read by `train` yet")
 
 
 def rollback(settings: Settings, name: str | None) -> None:

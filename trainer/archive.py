@@ -16,7 +16,7 @@ from zoneinfo import ZoneInfo
 
 from copytaster.days import moment
 from copytaster.errors import CopytasterError
-from copytaster.messages import Article, Label, Message
+from copytaster.messages import Article, Label, Message, Score
 from trainer.dayfiles import DayFiles
 
 FORMAT = 1
@@ -80,6 +80,11 @@ class Archive:
                     crawled = moment(message.crawled_at, arrived, self.zone)
                     row = message.id, arrived, str(crawled.date()), crawled.timestamp(), message.encode()
                     execute("INSERT INTO inbox VALUES (?, ?, ?, ?, ?)", row)
+                    continue
+                if isinstance(message, Score):
+                    if message.day > message.trained_through:
+                        served = message.score, message.shortlisted, message.model_set, str(message.trained_through)
+                        execute("INSERT OR IGNORE INTO scores VALUES (?, ?, ?, ?, ?)", (message.id, *served))
                     continue
                 if isinstance(message, Label):
                     decided = moment(message.decided_at, arrived, self.zone).timestamp()
@@ -148,6 +153,16 @@ class Archive:
             for id, digest, selected, seen in rows
             if seen or selected is not None or not watched
         ]
+
+    def served(self, day: date) -> dict[str, tuple[float, bool, str]]:
+        """By id: the score that the article got before its day was learned, if it was shortlisted, and by which set."""
+        query = """SELECT id, score, shortlisted, model_set FROM articles CROSS JOIN scores USING (id)
+            WHERE day = ? AND trained_through < day"""
+        return {row[0]: row[1:] for row in self.ledger.execute(query, [str(day)])}
+
+    def find(self, id: str) -> list[Article]:
+        days = self.ledger.execute("SELECT day FROM articles WHERE id = ? AND updated > 0", [id])
+        return [article for (day,) in days.fetchall() for article in self.articles(date.fromisoformat(day), [id])]
 
     def articles(self, day: date, ids: list[str] | None = None) -> list[Article]:
         """All of a day's articles, or those named, in order of id."""

@@ -18,10 +18,12 @@ class Served(NamedTuple):
     """One day, as the set of that time saw it."""
 
     lesson: Lesson
+    names: Array  # [articles, slots]
     dense: Array  # [articles, models, values]
     predictions: Array  # [articles, models]
     identities: list[int]  # which model stood in each column in use
     weight: float = 1
+    aged: bool = True  # False where the columns' ages say nothing of how old each model's knowledge was
 
 
 class Prior(NamedTuple):
@@ -30,12 +32,13 @@ class Prior(NamedTuple):
     names: float
     dense: float
     bias: float
+    timeliness: float = 1  # how many times wider they are for timeliness
 
 
 def fit_attention(attention: Attention, history: Sequence[Served], tonight: list[int], prior: Prior) -> None:
     """Speciality follows each model as it ages; timeliness stays with the age.
 
-    Tonight's newest model has predicted nothing yet, so its speciality is the prior's zero: that of an average model.
+    A model that appears in no day of `history` keeps the prior's speciality of zero: that of an average model.
     """
     device, (ages, values) = attention.absent.device, attention.speciality.dense.shape
     identities = sorted({*tonight, *(identity for served in history for identity in served.identities)})
@@ -44,6 +47,7 @@ def fit_attention(attention: Attention, history: Sequence[Served], tonight: list
     scale = torch.tensor([0] + [prior.names] * (len(names) - 1) + [prior.dense] * values + [prior.bias], device=device)
     by_model = torch.zeros(len(scale), len(identities), device=device, requires_grad=True)
     by_age = torch.zeros(len(scale), ages, device=device, requires_grad=True)
+    shared = torch.zeros(len(scale), 1, device=device, requires_grad=True)  # what holds at every age
     days = [([identities.index(i) for i in served.identities], _tensors(served, places, device)) for served in history]
 
     def relevance(weights: Tensor, ids: Tensor, dense: Tensor) -> Tensor:
@@ -51,18 +55,25 @@ def fit_attention(attention: Attention, history: Sequence[Served], tonight: list
         return embedding(ids, weights).sum(1) + (dense * weights[len(names) : -1].T).sum(2) + weights[-1]
 
     def loss() -> Tensor:
-        total = (by_model.square().sum() + by_age.square().sum()) / 2
-        for columns, (ids, dense, predictions, picked, weight) in days:
-            lambdas = relevance(by_model[:, columns], ids, dense), relevance(by_age[:, : len(columns)], ids, dense)
+        total = (by_model.square().sum() + by_age.square().sum() + shared.square().sum()) / 2
+        timeliness = prior.timeliness * (by_age + shared)
+        for served, (columns, (ids, dense, predictions, picked, weight)) in zip(history, days, strict=True):
+            lambdas = (
+                relevance(by_model[:, columns], ids, dense),
+                relevance(served.aged * timeliness[:, : len(columns)], ids, dense),
+            )
             score, _ = attend(*lambdas, attention.alpha, predictions.new_zeros(1), predictions)
             total = total + binary_cross_entropy(score.clamp(1e-6, 1 - 1e-6), picked, weight, reduction="sum")
         return total
 
-    minimize([by_model, by_age], loss, steps=15)
+    minimize([by_model, by_age, shared], loss, steps=15)
     with torch.no_grad():
         attention.absent.copy_(torch.arange(ages) >= len(tonight))
         own = [identities.index(identity) for identity in tonight]
-        for wide, weights in ((attention.speciality, by_model[:, own]), (attention.timeliness, by_age)):
+        for wide, weights in (
+            (attention.speciality, by_model[:, own]),
+            (attention.timeliness, prior.timeliness * (by_age + shared)),
+        ):
             fitted, live = scale[:, None] * weights, weights.shape[1]
             wide.names.zero_()[names, :live] = fitted[: len(names)]
             wide.dense.zero_()[:live] = fitted[len(names) : -1].T
@@ -71,7 +82,7 @@ def fit_attention(attention: Attention, history: Sequence[Served], tonight: list
 
 def _common_names(history: Sequence[Served], rows: int) -> tuple[Array, Array]:
     """The names seen often enough to say something of a model, and each name's place among them (0 for the rest)."""
-    counts = sum((np.bincount(s.lesson.inputs["names"].ravel(), minlength=rows) for s in history), np.zeros(rows))
+    counts = sum((np.bincount(s.names.ravel(), minlength=rows) for s in history), np.zeros(rows))
     counts[0] = np.inf
     names, places = np.flatnonzero(counts >= 3), np.zeros(rows, np.int64)
     places[names] = np.arange(len(names))
@@ -80,6 +91,6 @@ def _common_names(history: Sequence[Served], rows: int) -> tuple[Array, Array]:
 
 def _tensors(served: Served, places: Array, device: torch.device) -> list[Tensor]:
     lesson, live = served.lesson, len(served.identities)
-    ids = np.sort(places[lesson.inputs["names"]], axis=1)
+    ids = np.sort(places[served.names], axis=1)
     floats = served.dense[:, :live], served.predictions[:, :live], lesson.picked, lesson.weight * served.weight
     return [torch.tensor(ids[:, ids.any(0)], device=device), *(torch.tensor(a, device=device).float() for a in floats)]

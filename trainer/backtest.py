@@ -63,10 +63,10 @@ def judged_days(archive: Archive, last_days: int) -> list[date]:
     return [day for day in days if day > first][-last_days:]
 
 
-def backtest(archive: Archive, settings: Settings, last_days: int, progress: Progress = iter) -> Iterator[JudgedDay]:
+def backtest(training: Training, last_days: int, progress: Progress = iter) -> Iterator[JudgedDay]:
     """Score each of the last days with the set that the night before would have published."""
+    settings, archive = training.settings, training.lessons.archive
     device, judged = choose_device(settings.device), judged_days(archive, last_days)
-    training = Training(settings, archive)
     training.advance(judged[0] - timedelta(days=1), progress)
     taster = None
     for number, day in enumerate(progress(judged), 1):

@@ -1,5 +1,6 @@
 """How good a day's scores were. Arrays in, numbers out."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -43,3 +44,22 @@ def judge(picked: Array, scores: Array, shortlisted: Array) -> Figures | None:
         cut(picked, scores >= best),
         cut(picked, shortlisted),
     )
+
+
+def calibration(picked: Array, scores: Array, bins: int = 10) -> Array:
+    """The mean score and the pick rate of each of `bins` groups of equal size, lowest scores first."""
+    groups = np.array_split(scores.argsort(), min(bins, len(scores)))
+    return np.array([(scores[group].mean(), picked[group].mean()) for group in groups])
+
+
+def calibration_error(picked: Array, scores: Array) -> float:
+    return float(np.abs(np.diff(calibration(picked, scores))).mean())
+
+
+def found_by_reading(days: Sequence[tuple[Array, Array]], shares: Array) -> Array:
+    """The share of all picks found by reading the top `shares` of each day. A day is its picks and its scores."""
+    found = sum(
+        np.append(0, picked[np.argsort(-scores)].cumsum())[(shares * len(picked) + 1e-9).astype(int)]
+        for picked, scores in days
+    )
+    return found / sum(picked.sum() for picked, _ in days)

@@ -27,18 +27,28 @@ def minimize(parameters: Iterable[Tensor], loss: Callable[[], Tensor], steps: in
 
 
 def fit_logistic(
-    x: sparse.csr_array, picked: Array, weight: Array, device: torch.device, offset: Array | float = 0
+    x: sparse.csr_array,
+    picked: Array,
+    weight: Array,
+    device: torch.device,
+    offset: Array | float = 0,
+    start: Array | None = None,
 ) -> Array:
     """The w that minimises Σ weight · log loss(x·w + offset) + ‖w‖²/2, by Newton's method with conjugate gradients.
 
     The penalty is the same for every column, so a column's scale is its prior's width.
     """
+    # Most columns of a hashed table are empty. Leaving them out keeps the vectors in the cache.
+    used = np.zeros(x.shape[1], bool)
+    used[x.indices] = True
+    x = sparse.csr_array((x.data, (used.cumsum(dtype=np.int32) - 1)[x.indices], x.indptr), (x.shape[0], used.sum()))
     rows, columns = _tensor(x, device), _tensor(x.T.tocsr(), device)
     y, weights, z = (
         torch.tensor(np.broadcast_to(a, len(picked)), dtype=torch.float32, device=device)
         for a in (picked, weight, offset)
     )
-    w = torch.zeros(x.shape[1], device=device)
+    w = torch.zeros(x.shape[1], device=device) if start is None else torch.tensor(start[used], device=device)
+    z = z + rows @ w
 
     def loss(z: Tensor, w: Tensor) -> Tensor:
         return binary_cross_entropy_with_logits(z.double(), y.double(), weights.double(), reduction="sum") + w @ w / 2
@@ -64,7 +74,9 @@ def fit_logistic(
         z, w = z + shift, w + step
         if before - after <= 1e-3 * after:
             break
-    return w.cpu().numpy()
+    fitted = np.zeros(len(used), np.float32)
+    fitted[used] = w.cpu().numpy()
+    return fitted
 
 
 def _tensor(x: sparse.csr_array, device: torch.device) -> Tensor:
@@ -77,7 +89,7 @@ def _tensor(x: sparse.csr_array, device: torch.device) -> Tensor:
 
 def one_hot(ids: Array, rows: int) -> sparse.csr_array:
     """Padded ids as a sparse matrix, without the padding."""
-    ends = np.concatenate([[0], np.count_nonzero(ids, axis=1).cumsum()])
+    ends = np.concatenate([[0], np.count_nonzero(ids, axis=1).cumsum()], dtype=np.int32)
     return sparse.csr_array((np.ones(ends[-1], np.float32), ids[ids > 0], ends), shape=(len(ids), rows))
 
 

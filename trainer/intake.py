@@ -9,12 +9,13 @@ from kafka import TopicPartition
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
 from copytaster.consume import Delivery, Loop
-from copytaster.messages import Article, Label, Message, Seen, parse
-from copytaster.offsets import Positions
+from copytaster.days import moment
+from copytaster.messages import Article, Label, Message, Score, Seen, parse
+from copytaster.offsets import MemoryBookmark, Positions
 from copytaster.settings import Settings
 from trainer.archive import Archive
 
-KINDS: dict[str, type[Message]] = {"articles": Article, "labels": Label, "seen": Seen}
+KINDS: dict[str, type[Message]] = {"articles": Article, "labels": Label, "seen": Seen, "scores": Score}
 
 
 class ArchiveBookmark:
@@ -60,5 +61,21 @@ def read_topics(settings: Settings, archive: Archive) -> None:
     topics = broker.describe_topics(settings, [*KINDS, "dead-letters"])
     parsers = {name: partial(parse, kind) for name, kind in KINDS.items()}
     bookmark = ArchiveBookmark(archive, [topics[name] for name in KINDS])
-    Loop(settings, parsers, keep, bookmark, quiet=frozenset({"articles"})).run_once(drain=True)
+    Loop(settings, parsers, keep, bookmark, quiet=frozenset({"articles", "scores"})).run_once(drain=True)
     archive.settle()
+
+
+def find_in_topic(settings: Settings, id: str) -> list[Article]:
+    """Each version of an article that the topic still holds, for one that is too new to be in the archive."""
+    found: list[Delivery] = []
+
+    def look(batch: Sequence[Delivery], _: Sender) -> list[Outgoing]:
+        found.extend(delivery for delivery in batch if delivery.message.id == id)
+        return []
+
+    broker.describe_topics(settings, ["articles"])
+    parsers = {"articles": partial(parse, Article)}
+    Loop(settings, parsers, look, MemoryBookmark(), quiet=frozenset(parsers)).run_once(drain=True)
+    for delivery in found:
+        delivery.message.crawled_at = moment(delivery.message.crawled_at, delivery.arrived, settings.timezone)
+    return [delivery.message for delivery in sorted(found, key=lambda delivery: delivery.arrived)]

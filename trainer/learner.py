@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from copytaster.features import Array, Features, Inputs
+from copytaster.features import Array, Features, Inputs, take
 from trainer.forecasts import Forecasts
 from trainer.lessons import Lessons
 
@@ -37,7 +37,10 @@ class Learner(ABC):
         parts = []
         with torch.no_grad():
             for at in range(0, len(inputs["names"]), 256):
-                batch = {name: torch.from_numpy(array[at : at + 256]).to(self.device) for name, array in inputs.items()}
+                batch = {
+                    name: torch.from_numpy(array).to(self.device)
+                    for name, array in take(inputs, slice(at, at + 256)).items()
+                }
                 parts.append([output.cpu().numpy() for output in (function or self.net)(**batch)])
         return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
 

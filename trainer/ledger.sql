@@ -25,6 +25,12 @@ CREATE INDEX decisions_by_arrival ON decisions (arrived);
 
 CREATE TABLE seen (id TEXT PRIMARY KEY) WITHOUT ROWID;
 
+-- The first score that each article got from a set that had not learned its day.
+CREATE TABLE scores (
+    id TEXT PRIMARY KEY, score REAL NOT NULL, shortlisted INTEGER NOT NULL, model_set TEXT NOT NULL,
+    trained_through TEXT NOT NULL
+) WITHOUT ROWID;
+
 -- Articles whose day has to be summed up again.
 CREATE TABLE touched (id TEXT PRIMARY KEY) WITHOUT ROWID;
 

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Self
 
 import numpy as np
 
-from copytaster.features import Array, Features, Inputs
+from copytaster.features import Array, Features, Inputs, join, take
+from copytaster.messages import Article
 from trainer.archive import Archive, fingerprint
 
 HORIZON = 365  # days that the replay reaches back
-REPLAY = 100_000  # articles in it, at most
+REPLAY_ARTICLES, REPLAY_TOKENS = 120_000, 30_000_000  # in it, at most
 
 
 @dataclass(frozen=True)
@@ -27,16 +28,23 @@ class Lesson:
         return len(self.keys)
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        inputs = {name: array[rows] for name, array in self.inputs.items()}
+        inputs = take(self.inputs, rows)
         return type(self)(self.keys[rows], self.days[rows], inputs, self.picked[rows], self.weight[rows])
+
+    def labels(self) -> Self:
+        """Without the features, which are costly to copy."""
+        return replace(self, inputs={})
+
+    def faded(self, half_life: float) -> Array:
+        """The weights, halved for each `half_life` days before the last."""
+        return self.weight * 0.5 ** ((self.days.max(initial=0) - self.days) / half_life).astype(np.float32)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        inputs = {name: np.concatenate([part.inputs[name] for part in parts]) for name in parts[0].inputs}
         keys, days, picked, weight = (
             np.concatenate([getattr(part, name) for part in parts]) for name in ("keys", "days", "picked", "weight")
         )
-        return cls(keys, days, inputs, picked, weight)
+        return cls(keys, days, join([part.inputs for part in parts]), picked, weight)
 
 
 class Lessons:
@@ -50,10 +58,13 @@ class Lessons:
         """The whole day."""
         return self._sample(day, 1, 1)
 
-    def replay(self, through: date, days: int = HORIZON, limit: int = REPLAY) -> Lesson:
-        """The days up to `through`. Where they exceed `limit`, passes are thinned first, and weigh more for it."""
+    def replay(self, through: date, days: int = HORIZON, share: float = 1) -> Lesson:
+        """The days up to `through`. Beyond `share` of the bounds, passes are thinned first, and weigh more for it."""
         span = [day for day in self.days if 0 <= (through - day).days < days]
         picks, passes = (sum(self.days[day][column] for day in span) for column in (0, 1))
+        newest = self.of(span[-1])
+        tokens = newest.inputs["tokens"].size / len(newest) if "tokens" in newest.inputs else 1
+        limit = int(share * min(REPLAY_ARTICLES, REPLAY_TOKENS / tokens))
         pick_step = _step(picks, limit // 2)
         pass_step = _step(passes, limit - picks // pick_step)
         return Lesson.join([self._sample(day, pick_step, pass_step) for day in span])
@@ -73,10 +84,15 @@ class Lessons:
             picked = np.array([verdict.picked for verdict in verdicts], bool)
             step = np.where(picked, pick_step, pass_step)
             kept = np.flatnonzero(keys % step == 0)
-            inputs = self.features.of(self.archive.articles(day, [verdicts[row].id for row in kept]))
+            inputs = features_of(self.features, self.archive.articles(day, [verdicts[row].id for row in kept]))
             days = np.full(len(kept), day.toordinal())
             self._cache[key] = Lesson(keys[kept], days, inputs, picked[kept], step[kept].astype(np.float32))
         return self._cache[key]
+
+
+def features_of(features: Features, articles: Sequence[Article]) -> Inputs:
+    """For archived articles, whose `crawled_at` is always set, in the newsroom's zone."""
+    return features.of(articles, [article.crawled_at for article in articles if article.crawled_at])
 
 
 def _step(count: int, limit: int) -> int:

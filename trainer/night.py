@@ -6,18 +6,22 @@ from datetime import date
 from copytaster.days import last_ended_day
 from copytaster.disk import locked
 from copytaster.errors import CopytasterError
+from copytaster.logbook import Logbook
 from copytaster.modelset import Manifest
 from copytaster.settings import Settings
-from copytaster.shelf import Shelf
+from copytaster.shelf import Shelf, read_set
 from copytaster.store import Store
 from trainer.archive import Archive, open_archive
 from trainer.intake import read_topics
+from trainer.review import require_no_worse, review_days
 from trainer.training import Progress, Training
 
 log = logging.getLogger(__name__)
 
 
-def run_night(settings: Settings, now: float, through: date | None = None, progress: Progress = iter) -> None:
+def run_night(
+    settings: Settings, now: float, through: date | None = None, progress: Progress = iter, force: bool = False
+) -> None:
     ended = last_ended_day(now, settings.timezone)
     if through and through > ended:
         raise CopytasterError(f"{through} has not ended in {settings.timezone.key}; the last day that has is {ended}")
@@ -25,7 +29,8 @@ def run_night(settings: Settings, now: float, through: date | None = None, progr
     with locked(settings.data_dir), open_archive(settings.data_dir, settings.timezone) as archive:
         try:
             read_topics(settings, archive)
-            _train(settings, archive, shelf, through or ended, progress)
+            _review(settings, archive, through or ended)
+            _train(settings, archive, shelf, through or ended, progress, force)
         finally:  # a night that fails still leaves the last good set in Redis
             if name := store.restore(shelf):
                 log.info("model set %s is now current", name)
@@ -33,16 +38,30 @@ def run_night(settings: Settings, now: float, through: date | None = None, progr
         log.warning("model set %s stays current until `copytaster models unpin`", pinned)
 
 
-def _train(settings: Settings, archive: Archive, shelf: Shelf, through: date, progress: Progress) -> None:
+def _review(settings: Settings, archive: Archive, through: date) -> None:
+    logbook = Logbook.read(settings.data_dir)
+    for day, quality in review_days(archive, through).items():
+        if day not in logbook.days:
+            facts = day, quality.auc, 100 * quality.share, 100 * quality.recall, quality.picks
+            log.info("%s was served at AUC %.3f; %.0f%% of the pool held %.0f%% of its %d picks", *facts)
+        logbook.days[day] = quality
+    logbook.write(settings.data_dir)
+
+
+def _train(settings: Settings, archive: Archive, shelf: Shelf, through: date, progress: Progress, force: bool) -> None:
     training = Training(settings, archive)
     newest: Manifest | None = shelf.manifest(name) if (name := shelf.newest()) else None
     if newest and newest.recipe != training.recipe:
         log.info("the model's settings have changed, so training starts again from the archive")
     elif newest:
         training.restore(shelf.state(newest.name))
-    if not training.advance(through, progress):
+    learned = training.advance(through, progress)
+    retargeted = newest and training.through and training.threshold(training.through) != newest.threshold
+    if not (learned or retargeted):
         log.info("nothing is due: no new or changed day with picks has ended by %s", through)
         return
     model_set = training.model_set(newest.number + 1 if newest else 1)
+    if (current := shelf.current()) and not force:
+        require_no_worse(model_set, read_set(shelf.folder / current, ["int8"]), archive)
     shelf.add(model_set, training.state())
     log.info("trained %s through %s on the %s", settings.model, training.through, training.learner.device)

@@ -14,7 +14,7 @@ from trainer.fitting import fit_logistic, log_odds, one_hot, train_cnn
 from trainer.forecasts import Forecasts
 from trainer.learner import Learner
 from trainer.lessons import HORIZON, Lesson, Lessons
-from trainer.nets import CharCNN, PaperNet
+from trainer.nets import Attention, CharCNN, PaperNet
 
 ATTENTION_WINDOW = 14  # days
 RARE_AUTHOR = 3  # the paper drops authors seen fewer times
@@ -28,15 +28,15 @@ class PaperLearner(Learner):
 
     def __init__(self, recipe: Recipe, device: torch.device) -> None:
         self.features, self.device, self.days = Features(), device, []
-        self._models = recipe.attention_days if recipe.model == "paper" else 1
+        self.models = recipe.attention_days if recipe.model == "paper" else 1
         rows = self.features.character_rows, self.features.name_rows
         parts = {"text": recipe.model != "lr-meta", "meta": recipe.model != "cnn-text"}
-        self.net = PaperNet(*rows, self._models, recipe.attention_alpha, **parts).to(device).eval()
+        self.net = PaperNet(*rows, self.models, recipe.attention_alpha, **parts).to(device).eval()
         self._cnns = [cnn for cnn in self.net.cnns if isinstance(cnn, CharCNN)]
         self.forecasts = {"score": Forecasts(28), "deep": Forecasts(HORIZON), "members": Forecasts(ATTENTION_WINDOW)}
 
     def members(self) -> list[str]:
-        return [str(day) for day in self.days[: self._models]]
+        return [str(day) for day in self.days[: self.models]]
 
     def forecast(self, lessons: Lessons, day: date) -> None:
         def outputs(characters: torch.Tensor, names: torch.Tensor) -> Sequence[torch.Tensor]:
@@ -56,14 +56,14 @@ class PaperLearner(Learner):
                 torch.nn.init.constant_(cnn.output.bias, log_odds(replay))
         if day not in self.days:
             self._age()
-            self.days = [day, *self.days][: self._models + ATTENTION_WINDOW]
-        for age, own in enumerate(self.days[: self._models]):
+            self.days = [day, *self.days][: self.models + ATTENTION_WINDOW]
+        for age, own in enumerate(self.days[: self.models]):
             # An older net learns its own day again, and never a later one: those must stay unseen by it.
             if age == 0:
                 self._fit_net(0, fresh, replay, random)
             elif own in revised:
                 self._fit_net(age, [lessons.of(own)], lessons.replay(own), random)
-        self._fit_attention(lessons)
+        self.fit_attention(lessons, self.net.attention)
 
     @torch.no_grad()
     def _age(self) -> None:
@@ -95,21 +95,26 @@ class PaperLearner(Learner):
         deep = np.zeros((len(replay), 1), np.float32)
         deep[rows, 0] = forecast - usual
         x = sparse.hstack(
-            [NAME_PRIOR * one_hot(names, self.features.name_rows), DEEP_PRIOR * deep, np.ones_like(deep)], "csr"
+            [
+                NAME_PRIOR * one_hot(names, self.features.name_rows),
+                sparse.csr_array(np.hstack([DEEP_PRIOR * deep, np.ones_like(deep)])),
+            ],
+            "csr",
         )
-        weight = replay.weight * 0.5 ** ((replay.days.max(initial=0) - replay.days) / HALF_LIFE)
+        weight = replay.faded(HALF_LIFE)
         offset = log_odds(replay)
         w = torch.from_numpy(fit_logistic(x, replay.picked, weight, self.device, offset))
         self.net.wide.names[:, age] = NAME_PRIOR * w[:-2]
         self.net.wide.dense[age] = DEEP_PRIOR * w[-2]
         self.net.wide.bias[age] = offset + w[-1] - DEEP_PRIOR * w[-2] * usual
 
-    def _fit_attention(self, lessons: Lessons) -> None:
+    def fit_attention(self, lessons: Lessons, attention: Attention) -> None:
         history, forecasts = [], self.forecasts["members"]
         for day in forecasts.days:
-            earlier = [own.toordinal() for own in self.days if own < day][: self._models]
+            earlier = [own.toordinal() for own in self.days if own < day][: self.models]
             if len(earlier) > 1 and day in lessons.days:
                 rows, values = forecasts.find(lessons.of(day))
-                history.append(Served(lessons.of(day)[rows], values[:, :, :1], values[:, :, 1], earlier))
-        tonight = [day.toordinal() for day in self.days[: self._models]]
-        fit_attention(self.net.attention, history, tonight, Prior(names=1, dense=2, bias=2))
+                lesson = lessons.of(day)[rows]
+                history.append(Served(lesson, lesson.inputs["names"], values[:, :, :1], values[:, :, 1], earlier))
+        tonight = [day.toordinal() for day in self.days[: self.models]]
+        fit_attention(attention, history, tonight, Prior(names=1, dense=2, bias=2))

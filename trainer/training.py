@@ -10,17 +10,18 @@ import numpy as np
 import torch
 
 from copytaster.errors import CopytasterError
+from copytaster.features import BATCH
 from copytaster.messages import Article
 from copytaster.modelset import Manifest, ModelSet, Precision, Probe, Recipe, checksum
 from copytaster.runtime import Session
-from copytaster.selection import threshold_for_recall
+from copytaster.selection import threshold_for_budget, threshold_for_recall
 from copytaster.settings import Settings
-from copytaster.taster import BATCH
 from exporters.graphs import TOLERANCE, check, export
 from exporters.int8 import quantize
 from trainer.archive import Archive
+from trainer.default import DefaultLearner
 from trainer.learner import Learner
-from trainer.lessons import HORIZON, Lessons
+from trainer.lessons import HORIZON, Lessons, features_of
 from trainer.paper import PaperLearner
 
 log = logging.getLogger(__name__)
@@ -28,11 +29,18 @@ log = logging.getLogger(__name__)
 Progress = Callable[[list[date]], Iterable[date]]  # passes the days through, and may show a bar
 
 INT8_TOLERANCE = 0.1
+NOON = datetime(2026, 1, 5, 12)
 # Made up, since a manifest goes to every scorer and should carry no publisher's text.
 PROBES = [
-    Article(id="markup-only", title="<p></p>"),
-    Article(id="english", title="Council votes on the budget", body="The vote is due on Friday.", category="politics"),
-    Article(id="chinese", title="央行宣布降准", body="市场普遍预期利率下行。", organization="快讯"),
+    Article(id="markup-only", title="<p></p>", crawled_at=NOON),
+    Article(
+        id="english",
+        title="Council votes on the budget",
+        body="The vote is due on Friday.",
+        category="politics",
+        crawled_at=NOON,
+    ),
+    Article(id="chinese", title="央行宣布降准", body="市场普遍预期利率下行。", organization="快讯", crawled_at=NOON),
 ]
 
 
@@ -47,7 +55,7 @@ class Training:
         if settings.threads:
             torch.set_num_threads(settings.threads)
         torch.manual_seed(0)
-        self.learner: Learner = PaperLearner(self.recipe, device)
+        self.learner: Learner = (DefaultLearner if settings.model == "default" else PaperLearner)(self.recipe, device)
         self.lessons = Lessons(archive, self.learner.features)
         self._learned: dict[date, int] = {}  # each day's digest, as it was when learned
 
@@ -68,21 +76,23 @@ class Training:
         if revised and not days:
             days = [max(self._learned)]
         for day in progress(days):
-            torch.manual_seed(day.toordinal())
-            if self._learned and day not in self._learned:
-                self.learner.forecast(self.lessons, day)
-            self.learner.learn(self.lessons, day, revised)
-            self._learned |= {changed: self.lessons.days[changed].digest for changed in (*revised, day)}
-            self.lessons.forget(day - timedelta(days=28))
-            revised = []
+            self.teach(day, revised if day == days[0] else [])
         return bool(days)
+
+    def teach(self, day: date, revised: list[date]) -> None:
+        torch.manual_seed(day.toordinal())
+        if self._learned and day not in self._learned:
+            self.learner.forecast(self.lessons, day)
+        self.learner.learn(self.lessons, day, revised)
+        self._learned |= {changed: self.lessons.days[changed].digest for changed in (*revised, day)}
+        self.lessons.forget(day - timedelta(days=28))
 
     def model_set(self, number: int) -> ModelSet:
         """Export the net, and hold both graphs against torch."""
         learner, through = self.learner, self.through
         assert through is not None
         articles = [*PROBES, *self.lessons.archive.articles(through)[:BATCH]]
-        batches = [learner.features.of((articles * BATCH)[:size]) for size in (1, 2, 7, BATCH)]
+        batches = [features_of(learner.features, (articles * BATCH)[:size]) for size in (1, 2, 7, BATCH)]
         cases = [(batch, learner.predict(batch)) for batch in batches]
         graphs: dict[Precision, bytes] = {"float": export(learner.net, batches[2])}
         graphs["int8"] = quantize(graphs["float"])
@@ -93,7 +103,7 @@ class Training:
                 check(session, cases, TOLERANCE if precision == "float" else INT8_TOLERANCE)
             except CopytasterError as fault:
                 raise CopytasterError(f"the {precision} set for {through} was not published: {fault}") from None
-            probed[precision] = session.run(learner.features.of(PROBES))[0]
+            probed[precision] = session.run(features_of(learner.features, PROBES))[0]
         manifest = Manifest(
             number=number,
             created_at=datetime.now(UTC),
@@ -101,15 +111,18 @@ class Training:
             recipe=self.recipe,
             features=learner.features,
             members=learner.members(),
-            threshold=self._threshold(through),
+            threshold=self.threshold(through),
             checksums={precision: checksum(graph) for precision, graph in graphs.items()},
             probes=[Probe(article=a, scores={p: probed[p][i] for p in graphs}) for i, a in enumerate(PROBES)],
         )
         return ModelSet(manifest, graphs)
 
-    def _threshold(self, through: date) -> float | None:
+    def threshold(self, through: date) -> float | None:
         recent = self.lessons.replay(through, days=28)
         rows, scores = self.learner.forecasts["score"].find(recent)
+        if budget := self.settings.reading_budget:
+            days = len(np.unique(recent.days[rows]))
+            return threshold_for_budget(scores, recent.picked[rows], recent.weight[rows], budget * days)
         return threshold_for_recall(scores, recent.picked[rows], self.settings.target_recall)
 
     def state(self) -> bytes:

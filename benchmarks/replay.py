@@ -1,0 +1,36 @@
+"""What the benchmarks of quality share."""
+
+import argparse
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+
+from copytaster.features import Array
+from launcher.terminal import console, table
+from trainer.figures import Figures, judge
+
+
+def command_line(description: str | None, last_days: int = 28) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--timezone")
+    parser.add_argument("--last-days", type=int, default=last_days)
+    parser.add_argument("--scores", type=Path, help="for the ablation: write the whole model's scores")
+    return parser.parse_args()
+
+
+class Results(dict[str, dict[date, Figures]]):
+    def add(self, name: str, day: date, picked: Array, scores: Array) -> None:
+        if figures := judge(picked, scores, np.ones_like(picked)):
+            self.setdefault(name, {})[day] = figures
+
+
+def print_results(results: Results, against: str) -> None:
+    listing = table("", "AUC", "AP", "best F1", "precision", "recall", f"AUC less {against}'s, ± standard error")
+    for name, days in results.items():
+        means = np.mean([(f.auc, f.average_precision, *f.hindsight[:3]) for f in days.values()], axis=0)
+        lead = np.array([figures.auc - results[against][day].auc for day, figures in days.items()])
+        error = lead.std() / np.sqrt(max(len(lead) - 1, 1))
+        listing.add_row(name, *(f"{mean:.4f}" for mean in means), f"{lead.mean():+.4f} ± {error:.4f}")
+    console.print(listing)

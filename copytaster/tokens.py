@@ -1,0 +1,94 @@
+"""Hashed runs of tokens, for a whole batch at once and without a Python step for each word.
+
+A token is a word, a mark of punctuation, or one character of a script that is written without spaces.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+CHUNK = 16
+# Fixed ranges, not the interpreter's Unicode tables, so that trainer and scorer agree on any Python.
+SPACES = "\x00-\x20\x7f-\xa0\u1680\u2000-\u200f\u2028-\u202f\u205f-\u206f\u3000\ufeff"
+MARKS = (
+    "!-/:-@\\[-`{-~\xa1-\xbf\xd7\xf7\u060c\u061f\u0964"
+    "\u2010-\u2027\u2030-\u205e\u2070-\u2bff\u3001-\u303f\uff01-\uff0f\uff1a-\uff20"
+)
+UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff\uf900-\ufaff\uff66-\uff9f\U00010000-\U0010ffff"
+_BASE = 0x9E3779B1
+
+
+def count_runs(texts: Sequence[str], longest: Sequence[int], bits: int) -> dict[str, Array]:
+    """Each text's distinct runs of 1 to `longest` tokens, hashed to `bits` bits, with 1 + log of their counts.
+
+    They come in rows of CHUNK, so that a long text makes no other text longer. "owners" has each row's text.
+    A call takes at most 2 ** (32 - bits) texts.
+    """
+    hashes, text = _tokens(texts)
+    limit = np.array(longest, np.uint8)[text]
+    hashes += limit  # the same words mean something else in a field that is read differently
+    keys, runs, text = [], hashes, text.astype(np.uint32) << bits
+    for length in range(1, max(longest) + 1):
+        if length > 1:
+            runs = _scramble(runs[:-1] * np.uint32(_BASE) + hashes[length - 1 :])
+        own = text[: len(runs)]
+        found = own | (runs * np.uint32(_BASE)) >> (32 - bits)
+        keys.append(found if length == 1 else found[(own == text[length - 1 :]) & (limit[: len(runs)] >= length)])
+    ordered = np.sort(np.concatenate(keys))
+    firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)])
+    distinct, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
+    sizes = np.diff(distinct.searchsorted(np.arange(len(texts), dtype=np.uint32) << bits), append=len(distinct))
+    chunks = sizes // CHUNK + 1
+    padding = chunks * CHUNK - sizes
+    places = np.arange(len(distinct)) + np.repeat(padding.cumsum() - padding, sizes)
+    tokens, values = np.zeros((chunks.sum(), CHUNK), np.int32), np.zeros((chunks.sum(), CHUNK), np.float32)
+    tokens.ravel()[places] = distinct & (2**bits - 1)
+    values.ravel()[places] = 1 + np.log(counts.astype(np.float32))
+    return {"tokens": tokens, "counts": values, "owners": np.repeat(np.arange(len(texts)), chunks)}
+
+
+def _tokens(texts: Sequence[str]) -> tuple[Array, Array]:
+    """Each token's hash, and the number of its text."""
+    lowered = [text.lower() for text in texts]
+    points = np.frombuffer(" ".join(["", *lowered, ""]).encode("utf-32-le"), np.uint32)
+    # A character's value is 0 for a space, odd for a letter, and even for a token by itself.
+    values = _character_values().take(points, mode="wrap")
+    letter = (values & 1).astype(bool)
+    starts = np.flatnonzero((values[1:] != 0) & ~(letter[1:] & letter[:-1])) + 1
+    # Weighting each character by a power of the base, then dividing by the power at the token's start, gives
+    # the same sum wherever the token stands.
+    powers, inverses = _powers(len(points).bit_length())
+    sums = (values * powers[: len(values)]).cumsum(dtype=np.uint32)
+    hashes = np.diff(sums[starts - 1], append=sums[-1]) * inverses[starts]
+    ends = np.cumsum([len(text) + 1 for text in lowered])
+    return _scramble(hashes), np.repeat(np.arange(len(texts)), np.diff(starts.searchsorted(ends), prepend=0))
+
+
+def _scramble(hashes: Array) -> Array:
+    hashes = (hashes ^ (hashes >> 15)) * np.uint32(0x85EBCA6B)
+    return hashes ^ (hashes >> 13)
+
+
+@cache
+def _character_values() -> Array:
+    size = 0x30000  # the few characters beyond wrap around
+    values = _scramble(np.arange(size, dtype=np.uint32) * np.uint32(_BASE)) | 3
+    everything = np.arange(size, dtype=np.uint32).tobytes().decode("utf-32-le", "surrogatepass")
+    for ranges, mask in ((MARKS + UNSPACED, 0xFFFFFFFE), (SPACES, 0)):
+        for found in re.finditer(f"[{ranges}]+", everything):
+            values[found.start() : found.end()] &= np.uint32(mask)
+    return values
+
+
+@cache
+def _powers(bits: int) -> tuple[Array, Array]:
+    powers, inverses = (
+        np.full(2**bits, base, np.uint32).cumprod(dtype=np.uint32) for base in (_BASE, pow(_BASE, -1, 2**32))
+    )
+    return powers, inverses

@@ -1,0 +1,48 @@
+"""What a backtest or the demo ends with."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from launcher.terminal import console, table
+from trainer.backtest import JudgedDay
+from trainer.figures import calibration_error
+
+
+def show_figures(days: Sequence[JudgedDay], model: str) -> None:
+    listing = table(
+        "day",
+        "pool",
+        "picks",
+        "AUC",
+        "AP",
+        "best\nF1",
+        "its\nprec.",
+        "its\nrecall",
+        "list\nF1",
+        "list\nprec.",
+        "list\nrecall",
+        "list\nshare",
+    )
+    listing.collapse_padding = True
+    rows = []
+    for day in days:
+        row = [f.auc, f.average_precision, *f.hindsight[:3], *f.shortlist] if (f := day.figures) else []
+        rows += [row] if row else []
+        listing.add_row(str(day.day), str(len(day.scores)), str(day.picked.sum()), *(f"{value:.3f}" for value in row))
+    if rows:
+        listing.add_row("mean", "", "", *(f"{value:.3f}" for value in np.mean(rows, axis=0)), style="bold")
+    console.print(listing)
+    picked, scores = (np.concatenate(a) for a in zip(*((d.picked, d.column("score")) for d in days), strict=True))
+    console.print(f"Calibration error {calibration_error(picked, scores):.4f}, at a pick rate of {picked.mean():.4f}.")
+    console.print(
+        f"Model {model}. AP is average precision. The best F1 takes its threshold in hindsight.\n"
+        "The list is the shortlist that editors get, with its threshold fixed the night before."
+    )
+
+
+def write_scores(days: Sequence[JudgedDay], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as out:
+        csv.writer(out).writerows([("id", "score"), *((s.id, s.score) for day in days for s in day.scores)])

@@ -1,0 +1,105 @@
+"""Teaches the default model."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import numpy as np
+import torch
+
+from copytaster.features import Array, Features
+from copytaster.modelset import Recipe
+from trainer.attention import Prior, Served, fit_attention
+from trainer.daily import DailyFit
+from trainer.default_net import DAILY, DefaultNet, opinions
+from trainer.fitting import train_cnn
+from trainer.forecasts import Forecasts
+from trainer.learner import Learner
+from trainer.lessons import Lesson, Lessons
+from trainer.long_memory import count_track_records, fit_head, fit_linear
+
+HEAD_WINDOW, DAILY_WINDOW, ATTENTION_WINDOW = 120, 12, 14  # days
+ATTENTION_HALF_LIFE = 5
+ATTENTION_PRIOR = Prior(names=0.05, dense=1.5, bias=3, timeliness=2)
+
+
+class DefaultLearner(Learner):
+    net: DefaultNet
+
+    def __init__(self, recipe: Recipe, device: torch.device) -> None:
+        self.features, self.device, self.days = Features(name_rows=2**20, token_bits=20), device, []
+        self._models = recipe.attention_days
+        self.net = DefaultNet(self.features, self._models, recipe.attention_alpha).to(device).eval()
+        self.forecasts = {"score": Forecasts(28), "signals": Forecasts(HEAD_WINDOW), "members": Forecasts(28)}
+
+    def members(self) -> list[str]:
+        return ["long-memory", *(str(day) for day in self.days[: self._models])]
+
+    def forecast(self, lessons: Lessons, day: date) -> None:
+        def outputs(**inputs: torch.Tensor) -> Sequence[torch.Tensor]:
+            signals, recent = self.net.read(**inputs)
+            logits = self.net.members(signals, recent)
+            return self.net.combine(logits, inputs["context"], inputs["weekday"])[0], signals, logits
+
+        lesson = lessons.of(day)
+        for kind, values in zip(("score", "signals", "members"), self.predict(lesson.inputs, outputs), strict=True):
+            self.forecasts[kind].record(day, lesson.keys, values)
+
+    def learn(self, lessons: Lessons, day: date, revised: Sequence[date]) -> None:
+        self.learn_long_memory(lessons, day, revised)
+        if day not in self.days:
+            self.days = [day, *self.days][: self._models + ATTENTION_WINDOW]
+            for table in (self.net.by_token[:, DAILY:], self.net.by_context[:, 1:], self.net.daily):
+                table[:, 1:] = table[:, :-1].clone()
+        for age, own in enumerate(self.days[1 : self._models], 1):
+            if any(0 <= (own - changed).days < DAILY_WINDOW for changed in revised):
+                self._daily_fit(lessons, own).store(age)
+        newest = self._daily_fit(lessons, day)
+        newest.store(0)
+        self._fit_attention(lessons, *newest.rehearse())
+
+    def _daily_fit(self, lessons: Lessons, day: date) -> DailyFit:
+        recent = lessons.replay(day, DAILY_WINDOW, share=0.3)
+        rows, logits = self.forecasts["members"].find(recent)
+        return DailyFit(self.net, recent[rows], logits.reshape(-1, 1 + self._models)[:, 0])
+
+    def learn_long_memory(self, lessons: Lessons, day: date, revised: Sequence[date]) -> None:
+        replay, fresh = (
+            lessons.replay(day),
+            [lessons.of(changed) for changed in sorted({*revised, day})[-DAILY_WINDOW:]],
+        )
+        fit_linear(self.net, replay)
+        count_track_records(self.net, replay)
+        train_cnn(self.net.cnn, fresh, replay, 5e-3, np.random.default_rng(day.toordinal()))
+        rows, signals = self.forecasts["signals"].find(replay)
+        fit_head(self.net.head, replay.labels()[rows], signals)
+
+    def _fit_attention(self, lessons: Lessons, keys: Array, rehearsed: Array) -> None:
+        """The newest model has served no day. Its rehearsal on held-out parts of its own day stands in for one."""
+        history, forecasts, tonight = [], self.forecasts["members"], self.days[: self._models]
+        for day in forecasts.days[-ATTENTION_WINDOW:]:
+            rows, logits = forecasts.find(lessons.of(day))
+            lesson, earlier = lessons.of(day)[rows], [own for own in self.days if own < day][: self._models]
+            history.append(self._served(lesson, logits, earlier, self._weekdays(earlier)[day.weekday()]))
+            if day == tonight[0]:
+                _, rows, places = np.intersect1d(lesson.keys, keys, return_indices=True)
+                logits = np.insert(logits[rows, :-1], 1, rehearsed[places], axis=1)
+                history.append(self._served(lesson[rows], logits, tonight, torch.zeros(1))._replace(aged=False))
+        self.net.weekdays.copy_(self._weekdays(tonight))
+        fit_attention(self.net.attention, history, _identities(tonight), ATTENTION_PRIOR)
+
+    def _served(self, lesson: Lesson, logits: Array, days: list[date], same_weekday: torch.Tensor) -> Served:
+        tensor = torch.from_numpy(logits)
+        age = self.days[0].toordinal() - lesson.days.max(initial=0)
+        arrays = opinions(tensor, same_weekday.expand_as(tensor)).numpy(), tensor.sigmoid().numpy()
+        weight = 0.5 ** (age / ATTENTION_HALF_LIFE)
+        return Served(lesson.labels(), lesson.inputs["context"], *arrays, _identities(days), weight)
+
+    def _weekdays(self, days: list[date]) -> torch.Tensor:
+        table = torch.zeros(7, 1 + self._models)
+        table[[day.weekday() for day in days], range(1, 1 + len(days))] = 1
+        return table
+
+
+def _identities(days: list[date]) -> list[int]:
+    """The long memory's is 0."""
+    return [0, *(day.toordinal() for day in days)]

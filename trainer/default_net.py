@@ -1,0 +1,133 @@
+"""The default model's net: one long memory and K cheap daily models, under the paper's attention."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding
+
+from copytaster.features import SOURCES, Features
+from trainer.nets import Attention, CharCNN
+
+KERNELS = ((2, 16), (4, 16))
+NORM_FLOOR = 25  # keeps a text of a few words from counting as much as a whole one
+TITLE = 0.55  # the length of the title's vector, beside 1 for the whole text's
+# The columns of the table of tokens. The daily models' weights follow them, newest first.
+SQUARED_IDF, LINEAR, ODDS, DAILY = range(4)
+SIGNALS = 23
+
+
+class Head(nn.Module):
+    """Joins the signals. The first is the linear model's logit, which passes through when the head knows nothing."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, hidden: int = 16) -> None:
+        super().__init__()
+        self.hidden, self.output = nn.Linear(SIGNALS, hidden), nn.Linear(hidden, 1, bias=False)
+        self.direct = nn.Linear(SIGNALS, 1)
+        self.register_buffer("mean", torch.zeros(SIGNALS))
+        self.register_buffer("scale", torch.ones(SIGNALS))
+
+    @torch.no_grad()
+    def reset(self) -> None:
+        self.hidden.reset_parameters()
+        self.output.reset_parameters()
+        for tensor in (self.direct.weight, self.direct.bias, self.scale):
+            tensor.zero_()
+        self.output.weight *= 0.3
+
+    def forward(self, signals: Tensor) -> Tensor:
+        x = ((signals - self.mean) * self.scale).clamp(-5, 5)
+        return signals[:, :1] + self.direct(x) + self.output(self.hidden(x).relu())
+
+
+class DefaultNet(nn.Module):
+    by_token: Tensor
+    by_name: Tensor  # the linear model's weight, then the track record: log of the relative pick rate, articles, picks
+    by_context: Tensor  # the linear model's weight, then the daily models'
+    bias: Tensor
+    weekdays: Tensor  # for each weekday, 1 for the members whose own day was one
+    daily: Tensor  # each daily model's trust in the long memory, and its bias
+
+    def __init__(self, features: Features, models: int, alpha: float) -> None:
+        super().__init__()
+        self.register_buffer("by_token", torch.zeros(2**features.token_bits, DAILY + models))
+        self.register_buffer("by_name", torch.zeros(features.name_rows, 4))
+        self.register_buffer("by_context", torch.zeros(features.context_rows, 1 + models))
+        self.register_buffer("bias", torch.zeros(1))
+        self.register_buffer("daily", torch.tensor([[1.0], [0.0]]).repeat(1, models))
+        self.register_buffer("weekdays", torch.zeros(7, 1 + models))
+        self.cnn = CharCNN(features.character_rows, KERNELS, embedding=16)
+        self.head = Head()
+        self.attention = Attention(features.context_rows, 1 + models, alpha, dense=4)
+
+    def read(self, **inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The head's signals, and what each daily model makes of the article itself."""
+        text, title = self._tf_idf(inputs["tokens"], inputs["counts"], inputs["owners"], inputs["names"].shape[0])
+        words, names = text + TITLE * title, embedding(inputs["names"], self.by_name)
+        context = embedding(inputs["context"], self.by_context).sum(1)
+        linear = words[:, LINEAR : LINEAR + 1] + names[:, :, :1].sum(1) + context[:, :1] + self.bias
+        signals = [linear, text[:, LINEAR:DAILY], title[:, LINEAR:DAILY], self.cnn(inputs["characters"])]
+        signals += [*track_record(inputs["names"], names[:, :, 1:]), inputs["measures"]]
+        return torch.cat(signals, 1), words[:, DAILY:] + context[:, 1:]
+
+    def _tf_idf(self, tokens: Tensor, counts: Tensor, owners: Tensor, articles: int) -> tuple[Tensor, Tensor]:
+        """Each column's weights times the TF-IDF vectors, of unit length, of the whole text and of the title."""
+        sums = torch.stack([counts * counts, counts], 1) @ embedding(tokens, self.by_token)
+        sums = torch.cat([sums[:, 0, :1], sums[:, 1, 1:]], 1)
+        sums = sums.new_zeros(2 * articles, sums.shape[1]).scatter_add(0, owners[:, None].expand_as(sums), sums)
+        sums = (sums / (sums[:, :1] + NORM_FLOOR).sqrt()).reshape(articles, 2, -1)
+        return sums[:, 0], sums[:, 1]
+
+    def members(self, signals: Tensor, recent: Tensor) -> Tensor:
+        """The logits of the long memory and of each daily model."""
+        long = self.head(signals)
+        return torch.cat([long, self.daily[0] * long + self.daily[1] + recent], 1)
+
+    def forward(
+        self,
+        characters: Tensor,
+        names: Tensor,
+        tokens: Tensor,
+        counts: Tensor,
+        owners: Tensor,
+        context: Tensor,
+        measures: Tensor,
+        weekday: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        chunks = {"tokens": tokens, "counts": counts, "owners": owners}
+        logits = self.members(
+            *self.read(characters=characters, names=names, context=context, measures=measures, **chunks)
+        )
+        return self.combine(logits, context, weekday)
+
+    def combine(self, logits: Tensor, context: Tensor, weekday: Tensor) -> tuple[Tensor, Tensor]:
+        return self.attention(context, opinions(logits, embedding(weekday, self.weekdays)), logits.sigmoid())
+
+
+def opinions(logits: Tensor, same_weekday: Tensor) -> Tensor:
+    """Each member's part of `o` in Eq. 6: its prediction, its lead and lag on the long memory's, and its weekday."""
+    lead = (logits - logits[:, :1]) / 2
+    return torch.stack([logits.sigmoid(), lead.relu().tanh(), (-lead).relu().tanh(), same_weekday], 2)
+
+
+def track_record(ids: Tensor, records: Tensor) -> list[Tensor]:
+    """Each source's rate; the authors' best, worst, mean and first; and how much evidence there is for them."""
+    rates, counts = records[:, len(SOURCES) :, :1], records[:, len(SOURCES) :, 1:]
+    present = (ids[:, len(SOURCES) :, None] > 0).float()
+    authors = present.sum(1)
+    share = 1 / authors.clamp(min=1)
+    best, worst = (rates - 9 * (1 - present)).amax(1), (rates + 9 * (1 - present)).amin(1)
+    totals, anyone = counts.sum(1), authors.clamp(max=1)
+    return [
+        records[:, : len(SOURCES), 0],
+        best * anyone,
+        worst * anyone,
+        rates.sum(1) * share,
+        rates[:, 0],
+        (1 + authors).log(),
+        (1 + totals).log(),
+        counts.clamp(max=1).sum(1) * share,
+        ((totals[:, 1:] + 0.3) / (totals[:, :1] + 3)).log(),
+        anyone,
+    ]

@@ -1,0 +1,106 @@
+"""Fits the default model's long memory: the linear model, the track records and the head that joins them."""
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from copytaster.features import SOURCES, Array, Inputs
+from copytaster.tokens import CHUNK
+from trainer.default_net import LINEAR, NORM_FLOOR, ODDS, SQUARED_IDF, TITLE, DefaultNet, Head
+from trainer.fitting import fit_logistic, log_odds, minimize, one_hot
+from trainer.lessons import Lesson
+
+HALF_LIFE = 90  # days
+IDF_POWER = 1.15
+NAME, CONTEXT = 0.22, 0.08  # the widths of their priors, beside 1 for the whole text
+HIDDEN_PENALTY, DIRECT_PENALTY, DAY_PENALTY = 25, 200, 2
+
+
+def by_article(inputs: Inputs, values: Array, rows: int) -> sparse.csr_array:
+    """A value for each of the inputs' tokens, as a matrix with a row for each article."""
+    articles = len(inputs["names"])
+    ends = (CHUNK * inputs["owners"].searchsorted(2 * np.arange(articles + 1))).astype(np.int32)
+    return sparse.csr_array((values.ravel(), inputs["tokens"].ravel(), ends), shape=(articles, rows))
+
+
+def tf_idf(inputs: Inputs, idf: Array, scale: Array | None = None, title: float = TITLE) -> sparse.csr_array:
+    """The vectors that DefaultNet multiplies its tables with. `scale` stands in for the IDF, except in their length."""
+    owners, articles = inputs["owners"], len(inputs["names"])
+    values = inputs["counts"] * idf[inputs["tokens"]]
+    squares = np.bincount(owners, np.einsum("ij,ij->i", values, values), 2 * articles)
+    if scale is not None:
+        values = inputs["counts"] * scale[inputs["tokens"]]
+    values *= (np.tile([1, title], articles) / np.sqrt(squares + NORM_FLOOR)).astype(np.float32)[owners, None]
+    return by_article(inputs, values, len(idf))
+
+
+def fit_linear(net: DefaultNet, replay: Lesson) -> None:
+    """Logistic regression on tokens, names and context, from last night's weights; and each token's own odds."""
+    inputs, weight, rate = replay.inputs, replay.weight, _pick_rate(replay)
+    tallies = np.stack([np.ones_like(weight), weight, weight * replay.picked], 1)
+    seen, articles, picks = (by_article(inputs, np.sign(inputs["counts"]), len(net.by_token)).T @ tallies).T
+    idf = ((np.log((weight.sum() + 1) / (articles + 1)) + 1) ** IDF_POWER * (seen >= 2)).astype(np.float32)
+    names, context = one_hot(inputs["names"], len(net.by_name)), one_hot(inputs["context"], len(net.by_context))
+    x = sparse.hstack(
+        [tf_idf(inputs, idf), NAME * names, CONTEXT * context, sparse.csr_array(np.ones((len(replay), 1), np.float32))],
+        "csr",
+    )
+    tables = [net.by_token[:, LINEAR], net.by_name[:, 0], net.by_context[:, 0], net.bias]
+    scales = np.concatenate(
+        [idf, np.full(len(net.by_name), NAME), np.full(len(net.by_context), CONTEXT), [1]], dtype="f"
+    )
+    start = np.divide(torch.cat(tables).cpu().numpy(), scales, np.zeros_like(scales), where=scales > 0)
+    start[-1] -= log_odds(replay)
+    # Picks and passes weigh the same in all, as rare picks would otherwise barely move the weights.
+    evidence = 2 * min(10 * rate, 1) ** 0.5  # each of very rare picks would otherwise be learned by heart
+    balanced = evidence * replay.faded(HALF_LIFE) / np.where(replay.picked, 2 * rate, 2 * (1 - rate))
+    fitted = scales * fit_logistic(x, replay.picked, balanced, net.bias.device, start=start)
+    for table, part in zip(tables, torch.from_numpy(fitted).split([len(table) for table in tables]), strict=True):
+        table.copy_(part)
+    net.bias += log_odds(replay)
+    net.by_token[:, SQUARED_IDF] = torch.from_numpy(idf**2)
+    net.by_token[:, ODDS] = torch.from_numpy(idf * np.log((picks + 2) / (articles * rate + 2)))
+
+
+def count_track_records(net: DefaultNet, replay: Lesson) -> None:
+    ids, rate, rows = replay.inputs["names"], _pick_rate(replay), len(net.by_name)
+    articles, picks = (one_hot(ids, rows).T @ np.stack([replay.weight, replay.weight * replay.picked], 1)).T
+    smoothing = np.ones(rows, np.float32)  # in articles at the desk's usual rate
+    smoothing[ids[:, : len(SOURCES)]] = 10
+    relative = np.log((picks / rate + smoothing) / (articles + smoothing))
+    net.by_name[:, 1:] = torch.from_numpy(np.stack([relative, articles, picks], 1))
+
+
+def fit_head(head: Head, lesson: Lesson, signals: Array) -> None:
+    """`signals` are those that each article got before it was learned.
+
+    Each day has a level of its own here, or the head would learn to tell busy days from quiet ones.
+    """
+    device = head.mean.device
+    days, day = np.unique(lesson.days, return_inverse=True)
+    x, picked, weight = (
+        torch.tensor(a, device=device).float() for a in (signals, lesson.picked, lesson.faded(HALF_LIFE))
+    )
+    levels = torch.zeros(len(days), device=device, requires_grad=True)
+    head.reset()
+    if not len(lesson):
+        return
+    spread = x.std(0, correction=0)
+    head.mean.copy_(x.mean(0))
+    head.scale.copy_(torch.where(spread > 1e-3, 1 / spread, 0))
+    direct = torch.full_like(spread, DIRECT_PENALTY)
+    direct[0] = 3  # how far to trust the linear model is the first thing to learn
+
+    def loss() -> Tensor:
+        fit = binary_cross_entropy_with_logits(head(x)[:, 0] + levels[day], picked, weight, reduction="sum")
+        hidden = HIDDEN_PENALTY * (head.hidden.weight.square().sum() + head.output.weight.square().sum())
+        penalty = hidden + (direct * head.direct.weight.square()).sum() + DAY_PENALTY * levels.square().sum()
+        return (fit + (penalty + head.direct.bias.square().sum()) / 2) / weight.sum()
+
+    minimize([*head.parameters(), levels], loss, steps=40)
+
+
+def _pick_rate(lesson: Lesson) -> float:
+    return float(1 / (1 + np.exp(-log_odds(lesson))))
