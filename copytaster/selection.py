@@ -17,13 +17,11 @@ def threshold_for_recall(scores: Array, picked: Array, recall: float) -> float |
     return float(np.quantile(scores[picked], 1 - recall, method="lower"))
 
 
-def threshold_for_budget(scores: Array, picked: Array, weight: Array, articles: float) -> float | None:
-    """The score that `articles` of these reached, where each stands for `weight` of them."""
-    if picked.sum() < MIN_PICKS:
+def threshold_for_budget(scores: Array, picks: int, articles: int) -> float | None:
+    """The score that `articles` of these reached, or None while there are too few picks to trust the ranking."""
+    if picks < MIN_PICKS:
         return None
-    order = np.argsort(-scores)
-    fitting = weight[order].cumsum().searchsorted(articles, "right")
-    return float(scores[order[max(fitting - 1, 0)]]) if fitting < len(scores) else 0.0
+    return float(np.sort(scores)[-articles]) if articles < len(scores) else 0.0
 
 
 def shortlisted(score: float, threshold: float | None, day: date, trained_through: date) -> bool:

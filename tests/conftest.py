@@ -1,8 +1,10 @@
 import os
+import shutil
 import uuid
 
 import pytest
 from hypothesis import settings as hypothesis_settings
+from playwright.sync_api import sync_playwright
 
 from copytaster import broker
 from copytaster.settings import Settings
@@ -58,3 +60,11 @@ def small_sets():
 def published(settings, small_sets):
     Store(settings).publish(small_sets[0])
     return settings
+
+
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium).new_page()

@@ -22,6 +22,9 @@ class Forecasts:
         self._days[day] = keys[order], values[order].astype(np.float32)
         self._days = {day: self._days[day] for day in self.days[-self._kept :]}
 
+    def latest(self, days: int) -> list[Array]:
+        return [self._days[day][1] for day in self.days[-days:]]
+
     def find(self, lesson: Lesson) -> tuple[Array, Array]:
         """The rows of the lesson that have a forecast, and those forecasts. An article that came late has none."""
         rows, values = [np.zeros(0, int)], [forecast[:0] for _, forecast in self._days.values()][:1]

@@ -119,10 +119,11 @@ class Training:
 
     def threshold(self, through: date) -> float | None:
         recent = self.lessons.replay(through, days=28)
-        rows, scores = self.learner.forecasts["score"].find(recent)
+        forecasts = self.learner.forecasts["score"]
+        rows, scores = forecasts.find(recent)
         if budget := self.settings.reading_budget:
-            days = len(np.unique(recent.days[rows]))
-            return threshold_for_budget(scores, recent.picked[rows], recent.weight[rows], budget * days)
+            week = forecasts.latest(7)
+            return threshold_for_budget(np.concatenate([[], *week]), recent.picked[rows].sum(), budget * len(week))
         return threshold_for_recall(scores, recent.picked[rows], self.settings.target_recall)
 
     def state(self) -> bytes:

@@ -7,17 +7,32 @@ import pytest
 from onnx import TensorProto
 
 from copytaster.errors import CopytasterError
-from copytaster.messages import Article
 from copytaster.runtime import CUDA, Session, onnxruntime
 from copytaster.settings import ModelName
 from exporters.graphs import OPSET, check
 from tests import kit
+from trainer.lessons import features_of
+from trainer.training import PROBES
 
 # The CUDA kernels at opset 18, with those of their types that we use, as ONNX Runtime's OperatorKernels.md lists them.
 ANY, NUMBERS = {"FLOAT", "INT32", "INT64", "BOOL"}, {"FLOAT", "INT32", "INT64"}
 CUDA_KERNELS = (
     dict.fromkeys(
-        ["Cast", "Concat", "Expand", "Gather", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"], ANY
+        [
+            "Cast",
+            "Concat",
+            "Expand",
+            "Gather",
+            "Identity",
+            "ScatterElements",
+            "Shape",
+            "Reshape",
+            "Slice",
+            "Squeeze",
+            "Transpose",
+            "Unsqueeze",
+        ],
+        ANY,
     )
     | dict.fromkeys(["Add", "Div", "Greater", "Mul", "Neg", "ReduceMax", "ReduceMin", "ReduceSum", "Sub"], NUMBERS)
     | dict.fromkeys(["Clip", "Conv", "Gemm", "Log", "MatMul", "Relu", "Sigmoid", "Softmax", "Sqrt", "Tanh"], {"FLOAT"})  # noqa: RUF024
@@ -29,14 +44,14 @@ def trained(request):
     with kit.training(kit.newsroom(days=3, per_day=40), model=request.param, attention_days=2) as training:
         training.advance(kit.LAST_DAY)
         learner = training.learner
-        odd = [Article(id="1", title="<p></p>"), Article(id="2", body="北京 😀 مرحبا", authors=["Nobody Before"])]
+        odd = [*PROBES, PROBES[0].model_copy(update={"body": "北京 😀 مرحبا", "authors": ["Nobody Before"]})]
         yield learner, training.model_set(1), odd + training.lessons.archive.articles(kit.LAST_DAY)
 
 
 def test_float_matches_torch_to_1e4_and_int8_stays_close(trained):
     learner, model_set, articles = trained
     for size in (1, 2, 7, len(articles)):
-        inputs = learner.features.of(articles[:size])
+        inputs = features_of(learner.features, articles[:size])
         for precision, tolerance in (("float", 1e-4), ("int8", 0.01)):
             for got, wanted in zip(
                 Session(model_set.graphs[precision]).run(inputs), learner.predict(inputs), strict=True
@@ -47,8 +62,8 @@ def test_float_matches_torch_to_1e4_and_int8_stays_close(trained):
 def test_an_int8_score_does_not_depend_on_its_batch_mates(trained):
     learner, model_set, articles = trained
     session = Session(model_set.graphs["int8"])
-    alone = [session.run(learner.features.of([article]))[0][0] for article in articles]
-    np.testing.assert_allclose(session.run(learner.features.of(articles))[0], alone, atol=1e-6)
+    alone = [session.run(features_of(learner.features, [article]))[0][0] for article in articles]
+    np.testing.assert_allclose(session.run(features_of(learner.features, articles))[0], alone, atol=1e-6)
 
 
 def test_every_operator_of_the_float_graph_has_a_cuda_kernel(trained):
@@ -66,7 +81,7 @@ def test_the_installed_cuda_provider_holds_each_listed_kernel():
     if CUDA not in onnxruntime.get_available_providers():
         pytest.skip("this platform's ONNX Runtime has no CUDA provider")
     library = (Path(onnxruntime.__file__).parent / "capi/libonnxruntime_providers_cuda.so").read_bytes()
-    classes = [name.replace("Identity", "IdentityOp") for name in CUDA_KERNELS]
+    classes = [name.replace("Identity", "ScatterElements", "Shape", "IdentityOp") for name in CUDA_KERNELS]
     assert [name for name in classes if f"N11onnxruntime4cuda{len(name)}{name}".encode() not in library] == []
 
 
@@ -77,6 +92,6 @@ def test_the_graph_names_no_path_of_the_trainers_machine(trained):
 @pytest.mark.parametrize(("error", "complaint"), [(2e-4, "off from torch"), (np.nan, "not finite")])
 def test_the_check_refuses_a_graph_that_differs(small_sets, error, complaint):
     session = Session(small_sets[0].graphs["float"])
-    inputs = small_sets[0].manifest.features.of([Article(id="1", title="Story")])
+    inputs = features_of(small_sets[0].manifest.features, PROBES)
     with pytest.raises(CopytasterError, match=complaint):
         check(session, [(inputs, [output + error for output in session.run(inputs)])])

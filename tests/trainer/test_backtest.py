@@ -9,15 +9,16 @@ from copytaster.settings import Settings
 from tests import kit
 from trainer.backtest import backtest, scratch_archive
 from trainer.figures import judge
+from trainer.training import Training
 
 
 def replay(messages, last_days, **options):
     settings = Settings(**options)
     with scratch_archive(messages, settings) as archive:
-        return list(backtest(archive, settings, last_days))
+        return list(backtest(Training(settings, archive), last_days))
 
 
-@pytest.mark.parametrize("model", ["paper"])
+@pytest.mark.parametrize("model", ["default", "paper"])
 def test_it_repeats_and_a_days_labels_change_only_later_scores(model):
     messages, day = kit.newsroom(days=5, per_day=40), kit.LAST_DAY - timedelta(days=1)
     flipped = [

@@ -26,7 +26,10 @@ def test_speciality_follows_a_model_as_it_ages():
     lesson = Lesson(np.arange(400), np.zeros(400), {"names": source[:, None]}, picked, np.ones(400))
     attention = Attention(rows=3, models=3, alpha=1)
     fit_attention(
-        attention, [Served(lesson, np.zeros((400, 3, 1)), predictions, [11, 10])], [12, 11, 10], Prior(1, 1, 1)
+        attention,
+        [Served(lesson, source[:, None], np.zeros((400, 3, 1)), predictions, [11, 10])],
+        [12, 11, 10],
+        Prior(1, 1, 1),
     )
     _, rho = attention(torch.tensor([[1], [2]]), torch.zeros(2, 3, 1), torch.zeros(2, 3))
     assert rho.argmax(1).tolist() == [2, 1]

@@ -1,0 +1,81 @@
+"""One night at the paper's scale: its time and its peak memory.
+
+python -m benchmarks.night FILE [--days 180] [--per-day 5000]
+
+FILE's articles are dealt out again and again under new ids. So that the set-up takes minutes, the stored
+state has been taught only the last days, and its other forecasts are copies of one day's. The night itself is the real
+`copytaster train`, in a process of its own, and replays the whole archive.
+"""
+
+import argparse
+import itertools
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from copytaster import broker
+from copytaster.files import read_messages
+from copytaster.messages import Article, Label, Message
+from copytaster.settings import read_settings
+from copytaster.shelf import Shelf
+from launcher.services import local_services
+from producers.files import produce
+from trainer.archive import fingerprint, open_archive
+from trainer.training import Training
+
+LAST = date(2026, 1, 31)
+# A child's peak starts from its parent's, so a small process stands in between.
+MEASURE = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--days", type=int, default=180)
+    parser.add_argument("--per-day", type=int, default=5000)
+    arguments = parser.parse_args()
+    messages = list(read_messages(arguments.file))
+    picks = {message.id for message in messages if isinstance(message, Label) and message.selected}
+    source = itertools.cycle([message for message in messages if isinstance(message, Article)])
+
+    def pool(day: date) -> Iterator[Message]:
+        noon = datetime(day.year, day.month, day.day, 12)
+        for number, article in enumerate(itertools.islice(source, arguments.per_day)):
+            yield article.model_copy(update={"id": f"{day}-{number}", "crawled_at": noon})
+            if article.id in picks:
+                yield Label(id=f"{day}-{number}", selected=True, decided_at=noon)
+
+    with TemporaryDirectory() as folder, local_services(Path(folder, "services")) as services:
+        settings = read_settings(**services.settings, data_dir=folder, model="default")
+        days = [LAST - timedelta(days=age) for age in range(arguments.days, 0, -1)]
+        with open_archive(settings.data_dir, settings.timezone) as archive:
+            for day in days:
+                archive.take((message, time.time()) for message in pool(day))
+                archive.settle()
+            training = Training(settings, archive)
+            for day in days[-2:]:
+                training.teach(day, [])
+            learner, taught = training.learner, {day: training.lessons.days[day].digest for day in days}
+            for day in days[:-1]:
+                keys = np.array([fingerprint(verdict.id.encode()) for verdict in archive.verdicts(day)])
+                for forecasts in learner.forecasts.values():
+                    forecasts.record(day, keys, forecasts.latest(1)[0])
+            learner.days, training._learned = days[:-22:-1], taught
+            Shelf(settings.data_dir).add(training.model_set(1), training.state())
+        broker.create_topics(settings)
+        produce(settings, pool(LAST))
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in services.settings.items()]
+        train = [sys.executable, "-m", "launcher", "train", f"--data-dir={folder}", *flags]
+        start = time.monotonic()
+        peak = int(subprocess.run([sys.executable, "-c", MEASURE, *train], stdout=subprocess.PIPE, check=True).stdout)
+        print(f"{Shelf(settings.data_dir).newest()}: {time.monotonic() - start:.0f} s, {peak / 2**20:.2f} GB")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""The default model's mechanics, on generated data. Its quality is measured on real picks, in benchmarks/."""
+
+from datetime import timedelta
+
+import numpy as np
+import pytest
+import torch
+
+from copytaster.messages import Article, Label
+from copytaster.settings import Settings
+from copytaster.taster import Taster
+from tests import kit
+from trainer.backtest import backtest, scratch_archive
+from trainer.default_net import LINEAR, SQUARED_IDF, TITLE
+from trainer.figures import calibration_error, found_by_reading
+from trainer.long_memory import tf_idf
+from trainer.report import report
+from trainer.training import Training
+
+
+@pytest.fixture(scope="module")
+def changed():
+    """A desk that dropped crypto for the drought three days ago, and its last five days judged."""
+    settings = Settings()
+    with scratch_archive(kit.newsroom(days=12, per_day=150, changed_days=3), settings) as archive:
+        training = Training(settings, archive)
+        yield training, list(backtest(training, 5))
+
+
+def test_a_change_of_taste_is_learned_in_a_day_and_moves_the_attention(changed):
+    *_, calm, surprise, next_day, _ = changed[1]
+    assert surprise.figures.auc < 0.75 < next_day.figures.auc
+    before, after = (np.mean([list(s.attention.values())[1] for s in day.scores]) for day in (calm, next_day))
+    assert after > 2 * before
+    assert sum(next_day.scores[0].attention.values()) == pytest.approx(1, abs=1e-3)
+
+
+def test_the_net_reads_the_vectors_that_the_linear_model_was_fitted_on(changed):
+    training, _ = changed
+    net, inputs = training.learner.net, training.lessons.of(kit.LAST_DAY).inputs
+    idf = net.by_token[:, SQUARED_IDF].sqrt().numpy()
+    fitted = tf_idf(inputs, idf) @ (net.by_token[:, LINEAR].numpy() / np.maximum(idf, 1e-9))
+    signals, _ = net.read(**{name: torch.from_numpy(array) for name, array in inputs.items()})
+    np.testing.assert_allclose((signals[:, 1] + TITLE * signals[:, 3]).detach(), fitted, atol=1e-4)
+
+
+def test_an_explanation_names_what_the_desk_likes_and_dislikes(changed):
+    taster = Taster(changed[0].model_set(1), kit.UTC)
+    article = {"id": "a", "title": "Exclusive: Drought costs farms 8m", "website": "buzz.example", "authors": ["New"]}
+    explanation = taster.explain(article)
+    effects = {(reason.kind, reason.text): reason.effect for reason in explanation.reasons}
+    assert effects["word", "drought"] > 0 > effects["website", "buzz.example"]
+    assert explanation.score.score == taster.score([article])[0].score
+    assert len(explanation.score.attention) == 8
+
+
+def test_a_reading_budget_sets_the_length_of_the_shortlist():
+    settings = Settings(model="lr-meta", reading_budget=30)
+    with scratch_archive(kit.newsroom(days=12, per_day=150), settings) as archive:
+        lengths = [day.column("shortlisted").sum() for day in backtest(Training(settings, archive), 4)]
+    assert np.mean(lengths) == pytest.approx(30, rel=0.3)
+
+
+def test_the_report_opens_with_its_headline_and_loads_nothing(changed, page, tmp_path):
+    training, days = changed
+    path, requests = tmp_path / "report.html", []
+    path.write_text(report(days, training.lessons.archive, training.settings, "<script>x</script>.csv"))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    read, found = (int(word[:-1]) for word in page.inner_text("h1").split() if word.endswith("%"))
+    assert 0 < read < 90 <= found
+    assert page.locator("svg").count() == 6
+    assert "<script>x</script>.csv" in page.inner_text(".lead")
+    assert requests == [path.as_uri()]
+
+
+def test_odd_days_train_and_give_finite_scores():
+    """One pick, none, only picks, no metadata, and then another language."""
+    messages = []
+    for age, picks in enumerate([3, 6, 1, 3, 0, 6, 1]):
+        when = f"{kit.LAST_DAY - timedelta(days=age)}T09:00"
+        for n in range(6):
+            title = f"央行宣布降准{n}个百分点" if age < 3 else f"Council votes on plan {n}"
+            messages.append(Article(id=f"{age}-{n}", title=title, crawled_at=when))
+            messages.append(Label(id=f"{age}-{n}", selected=n < picks, decided_at=when))
+    with kit.training(messages) as training:
+        days = list(backtest(training, 6))
+    assert len(days) == 6
+    assert all(0 < score.score < 1 for day in days for score in day.scores)
+
+
+def test_calibration_and_the_reading_curve_on_cases_small_enough_to_check_by_eye():
+    picked = np.arange(20) >= 18
+    assert calibration_error(picked, np.where(picked, 0.5, 0.1)) == pytest.approx((9 * 0.1 + 0.5) / 10)
+    day = np.array([False, True, False, True]), np.array([0.1, 0.9, 0.5, 0.3])
+    assert found_by_reading([day], np.array([0, 0.25, 0.5, 0.75])).tolist() == [0, 0.5, 0.5, 1]
