@@ -15,7 +15,7 @@ import torch
 from scipy.special import expit
 
 from benchmarks.replay import Results, command_line, print_results
-from copytaster.files import read_messages
+from copytaster.files import Source, read_messages
 from copytaster.settings import read_settings
 from launcher.figures import show_figures, write_scores
 from trainer.backtest import backtest, judged_days, scratch_archive
@@ -51,16 +51,18 @@ class Ablation(Training):
     variants: dict[str, Variant]
 
     def teach(self, day: date, revised: list[date]) -> None:
-        super().teach(day, revised)
-        for variant in getattr(self, "variants", {}).values():
+        variants = getattr(self, "variants", {}).values()
+        for variant in variants:  # first, as they share tables that the day is about to change
             variant.forecast(self.lessons, day)
+        super().teach(day, revised)
+        for variant in variants:
             variant.learn(self.lessons, day, revised)
 
 
 def main() -> None:
     arguments = command_line(__doc__)
     settings, results = read_settings(model="default", timezone=arguments.timezone), Results()
-    with scratch_archive(read_messages(arguments.file), settings) as archive:
+    with scratch_archive(read_messages(Source(arguments.file), settings), settings) as archive:
         training, days = Ablation(settings, archive), judged_days(archive, arguments.last_days)
         earlier = [day for day in training.lessons.days if day < days[0]]
         training.advance(max(earlier[0], earlier[-WARM_UP:][0] - timedelta(days=1)))

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from benchmarks.replay import command_line
 from copytaster.features import Inputs
-from copytaster.files import read_messages
+from copytaster.files import Source, read_messages
 from copytaster.runtime import Session
 from copytaster.settings import read_settings
 from trainer.backtest import judged_days, scratch_archive
@@ -67,7 +67,7 @@ def best_rate(run: Callable[[Inputs], object], inputs: Inputs) -> float:
 def main() -> None:
     arguments = command_line(__doc__, last_days=7)
     settings = read_settings(model="paper", timezone=arguments.timezone)
-    with scratch_archive(read_messages(arguments.file), settings) as archive:
+    with scratch_archive(read_messages(Source(arguments.file), settings), settings) as archive:
         days, training = judged_days(archive, arguments.last_days), Training(settings, archive)
         training.advance(days[0] - timedelta(days=1))
         sessions = {precision: Session(graph) for precision, graph in training.model_set(1).graphs.items()}

@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from copytaster import broker
-from copytaster.files import read_messages
+from copytaster.files import Source, read_messages
 from copytaster.messages import Article, Label, Message
 from copytaster.settings import read_settings
 from copytaster.shelf import Shelf
@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("--days", type=int, default=180)
     parser.add_argument("--per-day", type=int, default=5000)
     arguments = parser.parse_args()
-    messages = list(read_messages(arguments.file))
+    messages = list(read_messages(Source(arguments.file), read_settings()))
     picks = {message.id for message in messages if isinstance(message, Label) and message.selected}
     source = itertools.cycle([message for message in messages if isinstance(message, Article)])
 

@@ -11,7 +11,7 @@ from datetime import timedelta
 import torch
 
 from benchmarks.replay import Results, command_line, print_results
-from copytaster.files import read_messages
+from copytaster.files import Source, read_messages
 from copytaster.settings import read_settings
 from launcher.terminal import console, progress, table
 from trainer.backtest import judged_days, scratch_archive
@@ -26,7 +26,7 @@ MODELS = ("lr-meta", "cnn-text", "wide-deep", "paper")
 def main() -> None:
     arguments, results = command_line(__doc__), Results()
     settings = read_settings(model="paper", attention_days=9, timezone=arguments.timezone)
-    with scratch_archive(read_messages(arguments.file), settings) as archive:
+    with scratch_archive(read_messages(Source(arguments.file), settings), settings) as archive:
         nets, meta = Training(settings, archive), Training(settings.model_copy(update={"model": "lr-meta"}), archive)
         learner = nets.learner
         assert isinstance(learner, PaperLearner)

@@ -8,15 +8,19 @@ from consumers.watcher import SetWatcher
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
 from copytaster.consume import Delivery, Loop
-from copytaster.messages import Article, parse
+from copytaster.files import warn_of_missing_bodies
+from copytaster.messages import Article
 from copytaster.offsets import GroupBookmark
 from copytaster.settings import Settings
 from exporters.metrics import ScorerMetrics, serving
+
+BODY_SAMPLE = 500
 
 
 class Scorer:
     def __init__(self, settings: Settings, stop: Event) -> None:
         self.settings, self.stop = settings, stop
+        self._bodies = self._articles = 0
         self.metrics = ScorerMetrics()
         self.sets = SetWatcher(settings, self.metrics.swapped)
 
@@ -28,15 +32,18 @@ class Scorer:
             while self.sets.taster is None:
                 if self.stop.wait(0.05):
                     return
-            parsers = {"articles": partial(parse, Article)}
+            parsers = {"articles": partial(settings.mapping().decode, Article)}
             bookmark = GroupBookmark(settings.group("scorer"))
             Loop(settings, parsers, self.score, bookmark, self.metrics, self.stop).run(drain)
+        if self._articles < BODY_SAMPLE:
+            warn_of_missing_bodies(self._bodies, self._articles)
 
     def score(self, batch: Sequence[Delivery], sender: Sender) -> list[Outgoing]:
         taster = self.sets.taster  # read once: a swap takes effect between batches
         assert taster is not None
         scores = taster.score([delivery.message for delivery in batch], [delivery.arrived for delivery in batch])
         self.metrics.scored(scores)
+        self._watch_bodies(batch)
         topic = self.settings.topic("scores")
         partitions = sender.partitions(topic)
         # Following the article's partition keeps a key's order, and skips a slow pure-Python hash.
@@ -44,3 +51,10 @@ class Scorer:
             Outgoing(topic, score.id.encode(), score.encode(), delivery.record.partition % partitions)
             for delivery, score in zip(batch, scores, strict=True)
         ]
+
+    def _watch_bodies(self, batch: Sequence[Delivery]) -> None:
+        if self._articles < BODY_SAMPLE:
+            self._articles += len(batch)
+            self._bodies += sum(bool(delivery.message.body) for delivery in batch)
+            if self._articles >= BODY_SAMPLE:
+                warn_of_missing_bodies(self._bodies, self._articles)

@@ -1,5 +1,7 @@
 """Kafka clients set up so that nothing is lost, and the topics that they use."""
 
+import logging
+import ssl
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
@@ -20,6 +22,7 @@ from copytaster.errors import CopytasterError, Unavailable
 from copytaster.settings import TOPICS, Settings
 
 PATIENCE = 15  # seconds that one request may take
+POLL_INTERVAL = 300  # seconds that one batch may take before the group gives up on its consumer
 PARTITIONS = 6
 RETENTION_MS = 30 * 86_400_000
 LARGEST_RECORD = 32 * 2**20
@@ -37,25 +40,62 @@ class Outgoing(NamedTuple):
     headers: list[tuple[str, bytes]] | None = None
 
 
+class _LastFailure(logging.Handler):
+    """kafka-python raises a bare timeout whatever kept it from connecting. Only its log has the cause."""
+
+    cause = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for argument in record.args if isinstance(record.args, tuple) else ():
+            if isinstance(argument, Exception) and not isinstance(argument, KafkaTimeoutError):
+                self.cause = " ".join(str(argument).split())[:300]
+
+
+_last_failure = _LastFailure()
+_connection_log = logging.getLogger("kafka.net.manager")
+_connection_log.addHandler(_last_failure)
+_connection_log.setLevel(logging.WARNING)
+_connection_log.propagate = False
+
+
 def _connection(settings: Settings) -> dict[str, Any]:
-    return {
+    options = {
         "bootstrap_servers": [server.strip() for server in settings.kafka_bootstrap_servers.split(",")],
+        "security_protocol": settings.kafka_security_protocol,
         "client_id": "copytaster",
         "bootstrap_timeout_ms": 5000,
         "request_timeout_ms": PATIENCE * 1000,
         "reconnect_backoff_ms": 250,
         "reconnect_backoff_max_ms": 2000,
     }
+    if password := settings.kafka_sasl_password:
+        options["sasl_mechanism"] = settings.kafka_sasl_mechanism
+        options["sasl_plain_username"] = settings.kafka_sasl_username
+        options["sasl_plain_password"] = password.get_secret_value()
+    if "SSL" in settings.kafka_security_protocol:
+        options["ssl_context"] = _tls(settings)
+    return options
+
+
+def _tls(settings: Settings) -> ssl.SSLContext:
+    password = settings.kafka_ssl_password.get_secret_value() if settings.kafka_ssl_password else ""
+    try:
+        context = ssl.create_default_context(cafile=settings.kafka_ssl_cafile)
+        if settings.kafka_ssl_certfile:
+            context.load_cert_chain(settings.kafka_ssl_certfile, settings.kafka_ssl_keyfile, password)
+    except ssl.SSLError as error:
+        raise CopytasterError(f"cannot read the KAFKA_SSL_* files, or the key's password is wrong: {error}") from None
+    return context
 
 
 @contextmanager
 def talking(settings: Settings) -> Iterator[None]:
     """Turn kafka-python's errors into ours."""
-    where = f"Kafka at {settings.kafka_bootstrap_servers}"
+    where, _last_failure.cause = f"Kafka at {settings.kafka_bootstrap_servers}", ""
     try:
         yield
     except KafkaTimeoutError:
-        raise Unavailable(f"cannot reach {where}") from None
+        raise Unavailable(f"cannot reach {where}: {_last_failure.cause or 'it did not answer in time'}") from None
     except RetriableError as error:
         raise Unavailable(f"cannot use {where}: {error}") from None
     except KafkaError as error:
@@ -80,9 +120,10 @@ def consumer(settings: Settings, group: str | None = None) -> Iterator[Any]:
             allow_auto_create_topics=False,
             metrics_enabled=False,
             session_timeout_ms=10_000,
+            max_poll_interval_ms=POLL_INTERVAL * 1000,
             heartbeat_interval_ms=2000,
             fetch_max_bytes=8 * 2**20,
-            fetch_max_wait_ms=2000,
+            fetch_max_wait_ms=2000 if group else 100,  # a group member idles for long; the others seek about
         )
         try:
             yield client
@@ -144,6 +185,17 @@ def sender(settings: Settings) -> Iterator[Sender]:
             except KafkaTimeoutError:  # it gave up before it stopped its thread, which would go on resending
                 client._sender.force_close()
                 client._closed = True
+
+
+def records_from(consumer: Any, partition: Any, offset: int, most: int) -> list[Any]:
+    """Up to `most` of the records that a partition holds now, from `offset` on. It reassigns the consumer."""
+    consumer.assign([partition])
+    consumer.seek(partition, offset)
+    end = consumer.end_offsets([partition])[partition]
+    records: list[Any] = []
+    while len(records) < most and consumer.position(partition) < end:
+        records += consumer.poll(200, most - len(records)).get(partition, [])
+    return records
 
 
 def describe_topics(settings: Settings, names: Iterable[str]) -> dict[str, dict[str, Any]]:

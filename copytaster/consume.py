@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Protocol
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
 from copytaster.errors import BadRecord, Unavailable
-from copytaster.messages import Message
 from copytaster.offsets import Bookmark, Positions, partitions
 from copytaster.settings import Settings
 
@@ -18,6 +17,7 @@ log = logging.getLogger(__name__)
 
 BATCH = 2000
 POLL_MS = 1000
+FIRST_ARRIVAL = "copytaster-timestamp"
 
 
 class Delivery(NamedTuple):
@@ -26,7 +26,13 @@ class Delivery(NamedTuple):
 
     @property
     def arrived(self) -> float:
-        return self.record.timestamp / 1000
+        """A record that is replayed from the dead letters keeps the time of its first arrival."""
+        return first_timestamp(self.record) / 1000
+
+
+def first_timestamp(record: Any) -> int:
+    stated = dict(record.headers).get(FIRST_ARRIVAL) if record.headers else None
+    return int(stated) if stated and stated.isdigit() and len(stated) <= 13 else record.timestamp
 
 
 class Handler(Protocol):
@@ -54,7 +60,7 @@ def backoff(stop: Event, longest: float = 10) -> Iterator[None]:
 @dataclass
 class Loop:
     settings: Settings
-    parsers: Mapping[str, Callable[[bytes], Message]]  # by our name for the topic
+    parsers: Mapping[str, Callable[[bytes], Any]]  # by our name for the topic
     handler: Handler
     bookmark: Bookmark
     observer: Observer = field(default_factory=Observer)
@@ -91,7 +97,7 @@ class Loop:
                 if positions != committed and self.bookmark.commit(consumer, positions):
                     committed = positions
                 self.observer.polled(_lag(consumer, positions))
-                if ends is not None and not records and self.bookmark.reached(consumer, ends):
+                if ends is not None and _past(positions, ends) and self.bookmark.reached(consumer, ends):
                     return
 
     def _process(self, records: Sequence[Any], sender: Sender) -> None:
@@ -110,7 +116,9 @@ class Loop:
             fault = BadRecord("too-large", f"its answer is too large for topic {answers[place].topic}")
             bad.append((batch.pop(place).record, fault))
         if bad:
-            sender.send([self._dead_letter(record, fault) for record, fault in bad])
+            letters = [self._dead_letter(record, fault) for record, fault in bad]
+            # One that does not fit, as a compressed record may not, still says where the original is.
+            sender.send([letters[place]._replace(key=None, value=b"") for place in sender.attempt(letters)])
             log.warning("%d records went to the dead letters; the first because %s", len(bad), bad[0][1])
         self.observer.confirmed(batch)
         for _, fault in bad:
@@ -123,7 +131,7 @@ class Loop:
             "topic": record.topic,
             "partition": record.partition,
             "offset": record.offset,
-            "timestamp": record.timestamp,
+            "timestamp": first_timestamp(record),
         }
         headers = [(name, str(fact).encode()) for name, fact in facts.items()]
         return Outgoing(self.settings.topic("dead-letters"), record.key, record.value, headers=headers)
@@ -139,6 +147,10 @@ def _positions(consumer: Any) -> Positions:
     """Where the consumer stands. Unlike the last record's offset, this is past any transaction marker."""
     # position() would make a trip to the IO thread for each partition, and raises during a rebalance.
     return {partition: at.offset for partition, at in consumer._subscription.all_consumed_offsets().items()}
+
+
+def _past(positions: Positions, ends: Positions) -> bool:
+    return all(at >= ends.get(partition, 0) for partition, at in positions.items())
 
 
 def _lag(consumer: Any, positions: Positions) -> int:

@@ -40,8 +40,8 @@ class Features(BaseModel, frozen=True):
         texts = [f"{title} {plain(a.body)}"[: self.text_limit] for title, a in zip(titles, articles, strict=True)]
         inputs = {"characters": self._characters(texts), "names": self._names(articles)}
         if self.token_bits:
-            fields = [field for pair in zip(texts, titles, strict=True) for field in pair]
-            inputs |= count_runs(fields, [2, 3] * len(articles) or [2], self.token_bits)
+            fields = [field for pair in zip(texts, map(_anchored, titles), strict=True) for field in pair]
+            inputs |= count_runs(fields, [False, True] * len(articles), self.token_bits)
             inputs |= self._context(inputs, moments)
         return inputs
 
@@ -69,7 +69,7 @@ class Features(BaseModel, frozen=True):
         text, title = runs.astype(np.int64).reshape(-1, 2).T
         hour, weekday = np.array([(m.hour, m.weekday()) for m in moments], np.int64).reshape(-1, 2).T
         organization, website, category = inputs["names"][:, : len(SOURCES)].astype(np.int64).T
-        title_size, desk = np.minimum((title + 9) // 10, 12), website * self.name_rows + category
+        title_size, desk = np.minimum((title + 13) // 14, 12), website * self.name_rows + category
         kinds = [hour // 2, weekday, title_size, 16 * np.log2(text + 1).astype(int) + title_size]
         kinds += [organization, website, desk, 2 * desk + (title > 0)]
         keys = (np.stack(kinds, 1) * len(kinds) + np.arange(len(kinds))) % (2**31 - 1) * 48271 % (2**31 - 1)
@@ -78,6 +78,11 @@ class Features(BaseModel, frozen=True):
             "measures": np.stack([np.log1p(text), np.log1p(title), title > 0], 1, dtype=np.float32),
             "weekday": weekday,
         }
+
+
+def _anchored(title: str) -> str:
+    """How a headline begins and ends says much of its kind."""
+    return f"^ {title} $" if title.strip() else ""
 
 
 @lru_cache(2**14)

@@ -7,7 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 
 from copytaster.errors import BadRecord
 
-Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+MAX_BYTES = 1_000_000  # of one message as JSON, which keeps it within Kafka's default limit
+MAX_AUTHORS = 20_000
+Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4096)]
 
 
 class Message(BaseModel):
@@ -24,7 +26,7 @@ class Article(Message):
 
     title: str | None = None
     body: str | None = Field(None, description="Plain text or HTML.")
-    authors: list[str] | None = None
+    authors: list[str] | None = Field(None, max_length=MAX_AUTHORS)
     organization: str | None = None
     website: str | None = None
     category: str | None = None
@@ -80,5 +82,6 @@ def parse(kind: type[M], source: bytes | dict[str, Any]) -> M:
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         field = f"{first['loc'][0]}: " if first["loc"] else ""
-        reason = "not-json" if first["type"] == "json_invalid" else "invalid"
-        raise BadRecord(reason, field + first["msg"].removeprefix("Value error, ")) from None
+        reason = {"json_invalid": "not-json", "too_long": "too-large"}.get(first["type"], "invalid")
+        cause = "it is missing" if first["type"] == "missing" else first["msg"].removeprefix("Value error, ")
+        raise BadRecord(reason, field + cause) from None

@@ -1,13 +1,15 @@
 """Every setting, described where it is declared. Flags beat COPYTASTER_* variables, which beat a .env file."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from copytaster.dates import DateOrder
 from copytaster.errors import CopytasterError
+from copytaster.fields import Fields, read_mapping
 
 Device = Literal["auto", "cuda", "cpu"]
 ModelName = Literal["default", "paper", "wide-deep", "cnn-text", "lr-meta"]
@@ -16,10 +18,27 @@ TOPICS = ("articles", "labels", "scores", "seen", "dead-letters")
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="COPYTASTER_", env_file=".env", env_ignore_empty=True, extra="ignore", frozen=True
+        env_prefix="COPYTASTER_",
+        env_file=".env",
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
+        hide_input_in_errors=True,
     )
 
     kafka_bootstrap_servers: str = Field("127.0.0.1:9092", description="Kafka's brokers, as host:port,host:port")
+    kafka_security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = Field(
+        "PLAINTEXT", description="PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL"
+    )
+    kafka_sasl_mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = Field(
+        "SCRAM-SHA-512", description="SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN"
+    )
+    kafka_sasl_username: str | None = Field(None, description="the SASL user")
+    kafka_sasl_password: SecretStr | None = Field(None, description="its password; other users can see a flag")
+    kafka_ssl_cafile: FilePath | None = Field(None, description="the brokers' CA, in PEM; by default the system's")
+    kafka_ssl_certfile: FilePath | None = Field(None, description="the client's certificate, for mutual TLS")
+    kafka_ssl_keyfile: FilePath | None = Field(None, description="its key, if that is in another file")
+    kafka_ssl_password: SecretStr | None = Field(None, description="the key's password")
     topic_prefix: str = Field("copytaster.", description="starts the name of each topic, consumer group and Redis key")
     articles_topic: str | None = Field(None, description="the article topic's whole name")
     labels_topic: str | None = Field(None, description="the label topic's whole name")
@@ -27,7 +46,15 @@ class Settings(BaseSettings):
     seen_topic: str | None = Field(None, description="the seen topic's whole name")
     dead_letters_topic: str | None = Field(None, description="the dead-letter topic's whole name")
     scorer_group: str | None = Field(None, description="the whole name of the scorers' consumer group")
-    redis_url: SecretStr = Field(SecretStr("redis://127.0.0.1:6379"), description="redis://[:password@]host:port[/db]")
+    replay_group: str | None = Field(None, description="that of the group that marks the dead letters as replayed")
+    redis_url: SecretStr = Field(
+        SecretStr("redis://127.0.0.1:6379"), description="redis://[:password@]host:port[/db], or rediss:// for TLS"
+    )
+    redis_ssl_cafile: FilePath | None = Field(None, description="Redis's CA, in PEM; by default the system's")
+
+    fields: str = Field("", description="your names for our fields, in files and topics, as body=content,id=guid")
+    date_order: DateOrder | None = Field(None, description="dmy or mdy, for dates like 03/04/2026")
+    encoding: str = Field("utf-8", description="the encoding of the files that are read")
 
     data_dir: Path = Field(Path("copytaster-data"), description="the folder of the archive and the model sets")
     timezone: ZoneInfo = Field(ZoneInfo("UTC"), description="the newsroom's time zone, which decides an article's day")
@@ -44,12 +71,45 @@ class Settings(BaseSettings):
         None, ge=1, description="articles a day to shortlist, in place of a target recall"
     )
 
+    @field_validator("fields")
+    @classmethod
+    def _is_a_mapping(cls, text: str) -> str:
+        read_mapping(text)
+        return text
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, name: str) -> str:
+        try:
+            "a".encode(name)
+        except LookupError:
+            raise ValueError(f"there is no text encoding {name}") from None
+        return name
+
+    @model_validator(mode="after")
+    def _credentials_fit_the_protocol(self) -> Self:
+        protocol, user = self.kafka_security_protocol, (self.kafka_sasl_username, self.kafka_sasl_password)
+        if ("SASL" in protocol and not all(user)) or ("SASL" not in protocol and any(user)):
+            raise ValueError("KAFKA_SASL_USERNAME and KAFKA_SASL_PASSWORD go with a KAFKA_SECURITY_PROTOCOL of SASL_*")
+        # Else the certificates would be ignored, and the articles sent in the clear.
+        if "SSL" not in protocol and (self.kafka_ssl_cafile or self.kafka_ssl_certfile):
+            raise ValueError("the KAFKA_SSL_* files go with a KAFKA_SECURITY_PROTOCOL of SSL or SASL_SSL")
+        return self
+
+    def mapping(self) -> Fields:
+        return Fields(self.fields, self.date_order)
+
     def topic(self, name: str) -> str:
         """The cluster's name for one of TOPICS."""
         return getattr(self, f"{name.replace('-', '_')}_topic") or self.topic_prefix + name
 
     def group(self, role: str) -> str:
         return getattr(self, f"{role}_group") or self.topic_prefix + role
+
+    def variables(self) -> dict[str, str]:
+        """These settings as a child process's environment."""
+        values = {name: v.get_secret_value() if isinstance(v, SecretStr) else v for name, v in self if v is not None}
+        return {f"COPYTASTER_{name.upper()}": str(value) for name, value in values.items()}
 
     def elsewhere(self, **place: Any) -> "Settings":
         """The same newsroom and models on other services, with nothing of the configured cluster."""
@@ -64,11 +124,10 @@ def read_settings(**overrides: Any) -> Settings:
         return Settings(**{name: value for name, value in overrides.items() if value is not None})
     except ValidationError as error:
         first = error.errors()[0]
-        raise CopytasterError(f"setting COPYTASTER_{str(first['loc'][0]).upper()}: {first['msg']}") from None
+        name = "".join(f" COPYTASTER_{part}".upper() for part in first["loc"][:1])
+        raise CopytasterError(f"setting{name}: {first['msg'].removeprefix('Value error, ')}") from None
 
 
 def shown_default(name: str) -> str:
     default = Settings.model_fields[name].default
-    return (
-        "" if default in (None, {}) else str(default.get_secret_value() if isinstance(default, SecretStr) else default)
-    )
+    return "" if default is None else str(default.get_secret_value() if isinstance(default, SecretStr) else default)

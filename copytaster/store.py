@@ -1,8 +1,9 @@
 """The current model set in Redis. It is written in pieces, then made current by one change of a pointer."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
@@ -22,15 +23,22 @@ class Store:
     """A set is one Redis hash, so eviction takes all of it or none."""
 
     def __init__(self, settings: Settings) -> None:
+        url, ca = settings.redis_url.get_secret_value(), settings.redis_ssl_cafile
+        if ca and not url.startswith("rediss:"):
+            raise CopytasterError("REDIS_SSL_CAFILE goes with a REDIS_URL that starts with rediss://")
         try:
+            if url.count("@") != urlsplit(url).netloc.count("@"):  # a part of the password would pass for the host
+                raise ValueError
             self._redis: Any = redis.Redis.from_url(
-                settings.redis_url.get_secret_value(),
+                url,
                 socket_timeout=10,
                 socket_connect_timeout=5,
                 retry=Retry(NoBackoff(), 1),
+                **({"ssl_ca_certs": str(ca)} if ca else {}),
             )
         except ValueError:
-            raise CopytasterError("COPYTASTER_REDIS_URL is not like redis://[:password@]host:port[/db]") from None
+            form = "redis://[:password@]host:port[/db], with any / ? # in the password percent-encoded"
+            raise CopytasterError(f"COPYTASTER_REDIS_URL should be like {form}") from None
         where = self._redis.connection_pool.connection_kwargs
         self.address = where.get("path") or f"{where.get('host', 'localhost')}:{where.get('port', 6379)}"
         self._prefix = settings.topic_prefix
@@ -76,7 +84,11 @@ class Store:
     def restore(self, shelf: Shelf) -> str | None:
         """Make Redis hold the shelf's current set. Returns the set's name if it had to be written."""
         name = shelf.current()
-        if self.current() == name or name is None:
+        if self.current() == name and name:
+            with suppress(CopytasterError):  # a set that is there but damaged is written again
+                self.read(name, ["float", "int8"])
+                return None
+        if name is None:
             return None
         self.publish(read_set(shelf.folder / name))
         return name

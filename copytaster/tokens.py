@@ -24,22 +24,23 @@ UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff\uf900-\ufaff\uff66-\uff9f\U0
 _BASE = 0x9E3779B1
 
 
-def count_runs(texts: Sequence[str], longest: Sequence[int], bits: int) -> dict[str, Array]:
-    """Each text's distinct runs of 1 to `longest` tokens, hashed to `bits` bits, with 1 + log of their counts.
+def count_runs(texts: Sequence[str], close: Sequence[bool], bits: int) -> dict[str, Array]:
+    """Each text's distinct tokens and pairs of tokens, hashed to `bits` bits, with 1 + log of their counts.
 
-    They come in rows of CHUNK, so that a long text makes no other text longer. "owners" has each row's text.
+    A text that is read `close` adds its triples, whole and without their middle. The results come in rows of
+    CHUNK, so that a long text makes no other text longer, and "owners" has each row's text.
     A call takes at most 2 ** (32 - bits) texts.
     """
     hashes, text = _tokens(texts)
-    limit = np.array(longest, np.uint8)[text]
-    hashes += limit  # the same words mean something else in a field that is read differently
-    keys, runs, text = [], hashes, text.astype(np.uint32) << bits
-    for length in range(1, max(longest) + 1):
-        if length > 1:
-            runs = _scramble(runs[:-1] * np.uint32(_BASE) + hashes[length - 1 :])
-        own = text[: len(runs)]
-        found = own | (runs * np.uint32(_BASE)) >> (32 - bits)
-        keys.append(found if length == 1 else found[(own == text[length - 1 :]) & (limit[: len(runs)] >= length)])
+    closely, base = np.array(close, bool)[text], np.uint32(_BASE)
+    hashes += closely  # the same word means something else there
+    text = text.astype(np.uint32) << bits
+    pairs = _scramble(hashes[:-1] * base + hashes[1:])
+    third = np.flatnonzero(closely[2:] & (text[2:] == text[:-2]))
+    triples, ends = (_scramble(start[third] * ~base + hashes[third + 2]) for start in (pairs, hashes))
+    runs = (hashes, text), (pairs, text[1:]), (triples, text[third]), (ends, text[third])
+    keys = [owner | (run * base) >> (32 - bits) for run, owner in runs]
+    keys[1] = keys[1][text[1:] == text[:-1]]
     ordered = np.sort(np.concatenate(keys))
     firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]])[: len(ordered)])
     distinct, counts = ordered[firsts], np.diff(firsts, append=len(ordered))
@@ -58,7 +59,7 @@ def _tokens(texts: Sequence[str]) -> tuple[Array, Array]:
     lowered = [text.lower() for text in texts]
     points = np.frombuffer(" ".join(["", *lowered, ""]).encode("utf-32-le"), np.uint32)
     # A character's value is 0 for a space, odd for a letter, and even for a token by itself.
-    values = _character_values().take(points, mode="wrap")
+    values = _character_values().take(points, mode="clip")
     letter = (values & 1).astype(bool)
     starts = np.flatnonzero((values[1:] != 0) & ~(letter[1:] & letter[:-1])) + 1
     # Weighting each character by a power of the base, then dividing by the power at the token's start, gives
@@ -77,7 +78,7 @@ def _scramble(hashes: Array) -> Array:
 
 @cache
 def _character_values() -> Array:
-    size = 0x30000  # the few characters beyond wrap around
+    size = 0x30000  # the few characters beyond count as the last
     values = _scramble(np.arange(size, dtype=np.uint32) * np.uint32(_BASE)) | 3
     everything = np.arange(size, dtype=np.uint32).tobytes().decode("utf-32-le", "surrogatepass")
     for ranges, mask in ((MARKS + UNSPACED, 0xFFFFFFFE), (SPACES, 0)):

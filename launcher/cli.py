@@ -12,8 +12,9 @@ from typing import Any
 from copytaster.errors import CopytasterError
 
 # The settings that each command takes as flags, by the start or the end of their names.
-KAFKA = ("kafka_", "topic_prefix", "_topic")
-REDIS = ("redis_url", "topic_prefix")
+KAFKA = ("kafka_", "topic_prefix", "_topic", "fields", "date_order")
+FILES = ("fields", "date_order", "encoding")
+REDIS = ("redis_", "topic_prefix")
 COMPUTE = ("timezone", "device", "threads")
 MODEL = ("model", "attention_", "target_recall", "reading_budget")
 
@@ -46,23 +47,38 @@ def grammar(with_settings: bool = True) -> argparse.ArgumentParser:
             _add_settings(own, settings)
         return own.add_argument
 
+    def reading(add: Any, **options: Any) -> None:
+        add("file", type=Path, help="JSON Lines, CSV, TSV or Parquet, gzipped or not; - is standard input", **options)
+        add("--picks", type=Path, metavar="FILE", help="a list of the ids that were picked")
+        add("--skip-bad-rows", action="store_true", help="report bad rows, and do without them")
+
     def family(name: str, summary: str) -> Any:
         return top.add_parser(name, help=summary, description=summary).add_subparsers(required=True, metavar="ACTION")
 
-    add = command("demo", "demo:demo", "replay a newsroom through the whole system on this machine", *COMPUTE, *MODEL)
-    add("file", nargs="?", type=Path, help="articles with their picks; by default a generated newsroom")
+    add = command(
+        "demo",
+        "demo:demo",
+        "replay FILE, or a generated newsroom, through the whole system on this machine",
+        *COMPUTE,
+        *MODEL,
+        *FILES,
+    )
+    reading(add, nargs="?")
     add("--last-days", type=positive, default=10, metavar="N", help="days to replay; earlier ones are history (10)")
     add("--exit", action="store_true", help="stop after the last day")
 
-    add = command("local", "operate:local", "run Kafka and Redis on this machine until stopped", *KAFKA[1:], "data_dir")
+    add = command(
+        "local", "operate:local", "run Kafka and Redis on this machine until stopped", *KAFKA[1:3], "data_dir"
+    )
     add("--dir", type=Path, help="where they keep their data (DATA_DIR/services)")
     add("--kafka-port", type=int, default=9092, metavar="PORT", help="(9092)")
     add("--redis-port", type=int, default=6379, metavar="PORT", help="(6379)")
 
     command("topics", "operate:topics", "create the missing topics", *KAFKA)
+    command("check", "check:check", "report access, retention and how often each field is filled", *KAFKA, *REDIS)
 
-    add = command("produce", "operate:produce", "send a file's articles and picks to the topics", *KAFKA)
-    add("file", type=Path, help="JSON Lines, gzipped or not")
+    add = command("produce", "operate:produce", "send a file's articles and picks to the topics", *KAFKA, *FILES)
+    reading(add)
 
     add = command("score", "operate:score", "score the article topic", *KAFKA, *REDIS, *COMPUTE, "metrics_", "scorer_")
     add("--drain", action="store_true", help="exit once caught up")
@@ -71,16 +87,19 @@ def grammar(with_settings: bool = True) -> argparse.ArgumentParser:
         "train", "learn:train", "learn what is due and publish it", *KAFKA, *REDIS, *COMPUTE, *MODEL, "data_dir"
     )
     add("--through", type=iso_date, metavar="DATE", help="the last day to learn (yesterday)")
-    add("--force", action="store_true", help="publish even a set that ranks far worse than the current one")
+    add("--force", action="store_true", help="go on despite unmatched labels, or a set that ranks far worse")
+    dates = {"type": iso_date, "nargs": "+", "action": "extend", "default": [], "metavar": "DATE"}
+    add("--leave-out", help="unlearn these days, and never learn them", **dates)
+    add("--put-back", help="learn days that were left out after all", **dates)
 
-    add = command("backtest", "learn:backtest", "replay a file day by day, with no services", *COMPUTE, *MODEL)
-    add("file", type=Path, help="articles with their picks")
+    add = command("backtest", "learn:backtest", "replay a file day by day, with no services", *COMPUTE, *MODEL, *FILES)
+    reading(add)
     add("--last-days", type=positive, default=28, metavar="N", help="days to judge (28)")
     add("--scores", type=Path, metavar="OUT.csv", help="write each judged article's id and score")
     add("--report", type=Path, metavar="OUT.html", help="write a page of charts")
 
     add = command(
-        "explain", "explain:explain", "say why an article got its score", *KAFKA, *REDIS, *COMPUTE, "data_dir"
+        "explain", "explain:explain", "say why an article got its score", *KAFKA, *REDIS, *COMPUTE, *FILES, "data_dir"
     )
     add("id", help="the article's id")
     add("--file", type=Path, help="find the article in this file, not in the archive or the topic")
@@ -94,6 +113,15 @@ def grammar(with_settings: bool = True) -> argparse.ArgumentParser:
     command("quality", "models:quality", "show how well each day was really served", "data_dir", under=models)
     command("unpin", "models:unpin", "serve the newest set again", "data_dir", *REDIS, under=models)
     command("restore", "models:restore", "put the current set back into Redis", "data_dir", *REDIS, under=models)
+
+    letters = family("dead-letters", "see and resend the records that could not be used")
+    add = command("list", "letters:show", "list those not yet replayed", *KAFKA, "replay_", under=letters)
+    add("--json", action="store_true", help="print JSON Lines, with the whole records")
+    command("replay", "letters:replay", "send them back to their topics", *KAFKA, "replay_", under=letters)
+
+    add = command("drill", "drill:drill", "break a scratch system in many ways, and check that nothing is lost")
+    add("--articles", type=positive, default=100_000, metavar="N", help="(100000)")
+    add("--seed", type=int, default=0, metavar="N", help="decides the order and the moments of the faults (0)")
     return parser
 
 
@@ -113,6 +141,11 @@ def main() -> None:
     arguments = vars(grammar(with_settings=not words[0].startswith("-")).parse_args(words))
     module, function = arguments.pop("runs").split(":")
     flags = {name.removeprefix("set:"): arguments.pop(name) for name in list(arguments) if name.startswith("set:")}
+    if "picks" in arguments:
+        from copytaster.files import Source
+
+        file, *options = (arguments.pop(name) for name in ("file", "picks", "skip_bad_rows"))
+        arguments["source"] = file and Source(file, *options)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
     for package in ("copytaster", "consumers", "launcher", "producers", "trainer"):
         logging.getLogger(package).setLevel(logging.INFO)

@@ -18,7 +18,7 @@ from rich.text import Text
 from consumers.scorer import Scorer
 from copytaster import broker
 from copytaster.days import last_ended_day
-from copytaster.files import read_messages
+from copytaster.files import Source, read_messages
 from copytaster.messages import Article, Label, Score
 from copytaster.settings import Settings
 from copytaster.shelf import Shelf
@@ -35,17 +35,17 @@ from trainer.night import run_night
 SHOWN = 8
 
 
-def demo(settings: Settings, file: Path | None, last_days: int, exit: bool) -> None:
+def demo(settings: Settings, source: Source | None, last_days: int, exit: bool) -> None:
     for package in ("consumers", "trainer"):
         logging.getLogger(package).setLevel(logging.WARNING)
     zone = settings.timezone
-    messages = read_messages(file) if file else generate(last_ended_day(time.time(), zone), zone)
+    messages = read_messages(source, settings) if source else generate(last_ended_day(time.time(), zone), zone)
     with scratch_archive(messages, settings) as newsroom, TemporaryDirectory(prefix="copytaster-") as folder:
         days = judged_days(newsroom, last_days)
         generated = (
             "A generated newsroom: its stories, sources and picks are made up, and its taste changed 5 days ago."
         )
-        console.print(f"Newsroom: {file}" if file else generated, style="bold")
+        console.print(f"Newsroom: {source.file}" if source else generated, style="bold")
         with local_services(Path(folder, "services")) as services:
             settings = settings.elsewhere(**services.settings, data_dir=Path(folder), metrics_port=0)
             console.print(f"Kafka is up at {settings.kafka_bootstrap_servers}, Redis at port {services.redis.port}.")

@@ -8,7 +8,7 @@ from rich.text import Text
 from copytaster.api import load
 from copytaster.errors import CopytasterError
 from copytaster.explain import Explanation
-from copytaster.files import read_messages
+from copytaster.files import Source, read_messages
 from copytaster.messages import Article
 from copytaster.settings import Settings
 from copytaster.shelf import Shelf
@@ -29,7 +29,11 @@ def explain(settings: Settings, id: str, file: Path | None, model_set: str | Non
 
 def _find(settings: Settings, id: str, file: Path | None) -> Article:
     if file:
-        versions = [message for message in read_messages(file) if isinstance(message, Article) and message.id == id]
+        versions = [
+            message
+            for message in read_messages(Source(file, skip_bad_rows=True), settings)
+            if isinstance(message, Article) and message.id == id
+        ]
     else:
         versions = []
         if (settings.data_dir / "archive").exists():

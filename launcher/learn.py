@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from copytaster.errors import CopytasterError
-from copytaster.files import read_messages
+from copytaster.files import Source, read_messages
 from copytaster.settings import Settings
 from launcher.figures import show_figures, write_scores
 from launcher.terminal import progress
@@ -15,20 +15,20 @@ from trainer.night import run_night
 from trainer.training import Training
 
 
-def train(settings: Settings, through: date | None, force: bool) -> None:
-    run_night(settings, time.time(), through, progress, force)
+def train(settings: Settings, through: date | None, force: bool, leave_out: list[date], put_back: list[date]) -> None:
+    run_night(settings, time.time(), through, progress, force=force, leave_out=leave_out, put_back=put_back)
 
 
-def backtest(settings: Settings, file: Path, last_days: int, scores: Path | None, report: Path | None) -> None:
-    _require_writable(scores, file)
-    _require_writable(report, file)
-    with replay.scratch_archive(read_messages(file), settings) as archive:
+def backtest(settings: Settings, source: Source, last_days: int, scores: Path | None, report: Path | None) -> None:
+    _require_writable(scores, source.file)
+    _require_writable(report, source.file)
+    with replay.scratch_archive(read_messages(source, settings), settings) as archive:
         days = list(replay.backtest(Training(settings, archive), last_days, progress))
         if scores:
             write_scores(days, scores)
         show_figures(days, settings.model)
         if report:
-            report.write_text(page.report(days, archive, settings, file.name), "utf-8")
+            report.write_text(page.report(days, archive, settings, source.file.name), "utf-8")
 
 
 def _require_writable(path: Path | None, source: Path) -> None:

@@ -1,11 +1,12 @@
 """The commands that run or feed the stream. None of them needs torch."""
 
 import signal
+from itertools import chain
 from pathlib import Path
 from threading import Event
 
 from copytaster import broker
-from copytaster.files import read_messages
+from copytaster.files import Source, read_messages
 from copytaster.settings import Settings, read_settings
 from launcher.services import local_services
 from producers import files
@@ -40,9 +41,10 @@ def topics(settings: Settings) -> None:
     print(f"created {', '.join(created)}" if created else "all topics exist")
 
 
-def produce(settings: Settings, file: Path) -> None:
-    file.stat()  # a wrong name is reported before an unreachable broker
-    sent = files.produce(settings, read_messages(file))
+def produce(settings: Settings, source: Source) -> None:
+    messages = read_messages(source, settings)
+    first = next(messages)  # an unreadable file is reported before an unreachable broker
+    sent = files.produce(settings, chain([first], messages))
     print(f"sent {sent[settings.topic('articles')]:,} articles and {sent[settings.topic('labels')]:,} labels")
 
 

@@ -1,11 +1,12 @@
 """Sends articles and labels to their topics."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from copytaster import broker
 from copytaster.broker import Outgoing
-from copytaster.messages import Article, Label, Message
+from copytaster.errors import CopytasterError
+from copytaster.messages import Article, Message
 from copytaster.settings import Settings
 
 BATCH_BYTES = 4 * 2**20
@@ -14,16 +15,30 @@ BATCH_BYTES = 4 * 2**20
 def produce(settings: Settings, messages: Iterable[Message]) -> Counter[str]:
     """Returns how many messages Kafka confirmed, by topic. No record is backdated, or retention would take it."""
     broker.describe_topics(settings, ["articles", "labels"])
-    topics = {Article: settings.topic("articles"), Label: settings.topic("labels")}
     sent: Counter[str] = Counter()
     with broker.sender(settings) as sender:
-        batch, size = [], 0
+        try:
+            for batch in _batches(settings, messages):
+                sender.send(batch)
+                sent.update(outgoing.topic for outgoing in batch)
+        except CopytasterError as fault:
+            articles = sent[settings.topic("articles")]
+            raise CopytasterError(f"{fault} ({articles:,} articles were sent)") if articles else fault from None
+    return sent
+
+
+def _batches(settings: Settings, messages: Iterable[Message]) -> Iterator[list[Outgoing]]:
+    fields, articles, labels = settings.mapping(), settings.topic("articles"), settings.topic("labels")
+    batch, size = [], 0
+    try:
         for message in messages:
-            batch.append(Outgoing(topics[type(message)], message.id.encode(), message.encode()))
-            sent[batch[-1].topic] += 1
+            topic = articles if isinstance(message, Article) else labels
+            batch.append(Outgoing(topic, message.id.encode(), fields.encode(message)))
             size += len(batch[-1].value)
             if size >= BATCH_BYTES:
-                sender.send(batch)
+                yield batch
                 batch, size = [], 0
-        sender.send(batch)
-    return sent
+    except CopytasterError:
+        yield batch  # the rows before a fault are good
+        raise
+    yield batch

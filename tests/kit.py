@@ -13,7 +13,6 @@ from threading import Event
 from zoneinfo import ZoneInfo
 
 from kafka import TopicPartition
-from pydantic import SecretStr
 
 from consumers.scorer import Scorer
 from copytaster import broker
@@ -87,6 +86,18 @@ def committed(settings):
         return sum(consumer.committed(partition) or 0 for partition in partitions(settings, "articles"))
 
 
+def end_offsets(settings, topic):
+    with broker.consumer(settings) as consumer:
+        return sum(consumer.end_offsets(partitions(settings, topic)).values())
+
+
+def members(settings):
+    """Of the scorers' group, once it is stable."""
+    with broker.admin(settings) as admin:
+        (group,) = admin.describe_groups([settings.group("scorer")]).values()
+    return {member["member_id"] for member in group["members"] if group["group_state"] == "Stable"}
+
+
 def drain(settings):
     Scorer(settings, Event()).run(drain=True)
 
@@ -113,11 +124,7 @@ def until(condition, seconds=60):
 
 
 def environment(settings=None):
-    values = {name: getattr(settings, name) for name in settings.model_fields_set} if settings else {}
-    plain = {
-        name: value.get_secret_value() if isinstance(value, SecretStr) else value for name, value in values.items()
-    }
-    return os.environ | {"PYTHONPATH": str(ROOT)} | {f"COPYTASTER_{n.upper()}": str(v) for n, v in plain.items()}
+    return os.environ | {"PYTHONPATH": str(ROOT)} | (settings.variables() if settings else {})
 
 
 def run(*words, settings=None, **options):

@@ -140,6 +140,17 @@ class Archive:
         rows = self.ledger.execute("SELECT * FROM days ORDER BY day")
         return {date.fromisoformat(day): Day(*summary) for day, *summary in rows}
 
+    def left_out(self) -> dict[date, str]:
+        return {date.fromisoformat(day): reason for day, reason in self.ledger.execute("SELECT * FROM left_out")}
+
+    def leave_out(self, days: Iterable[date], reason: str) -> None:
+        with self.ledger:
+            self.ledger.executemany("REPLACE INTO left_out VALUES (?, ?)", [(str(day), reason) for day in days])
+
+    def put_back(self, days: Iterable[date]) -> None:
+        with self.ledger:
+            self.ledger.executemany("DELETE FROM left_out WHERE day = ?", [[str(day)] for day in days])
+
     def verdicts(self, day: date) -> list[Verdict]:
         """The day's picks and passes, by id. On a day with seen records, an article that nobody saw is neither."""
         rows = self.ledger.execute(

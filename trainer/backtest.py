@@ -19,6 +19,7 @@ from copytaster.settings import Settings
 from copytaster.taster import Taster
 from trainer.archive import Archive, open_archive
 from trainer.figures import Figures, judge
+from trainer.labels import require_matching_labels
 from trainer.training import Progress, Training
 
 
@@ -47,6 +48,7 @@ def scratch_archive(messages: Iterable[Message], settings: Settings) -> Iterator
         now = time.time()
         archive.take((message, now) for message in messages)
         archive.settle()
+        require_matching_labels(archive)
         yield archive
 
 

@@ -12,7 +12,7 @@ from trainer.lessons import Lesson
 from trainer.long_memory import tf_idf
 
 HALF_LIFE = 3  # days
-SURPRISE = 3.2  # standard errors that a feature must show before its prior widens
+SURPRISE = 3.4  # standard errors that a feature must show before its prior widens
 FLOOR = 0.4  # added to each variance, so that one odd article is no surprise
 # The widths of the priors: of any feature, for each standard error of surprise, and of the trust and the bias.
 QUIET, LOUD, TRUST, LEVEL = 0.2, 1.5, 0.3, 1

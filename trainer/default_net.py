@@ -8,8 +8,8 @@ from copytaster.features import SOURCES, Features
 from trainer.nets import Attention, CharCNN
 
 KERNELS = ((2, 16), (4, 16))
-NORM_FLOOR = 25  # keeps a text of a few words from counting as much as a whole one
-TITLE = 0.55  # the length of the title's vector, beside 1 for the whole text's
+# Added to the squared lengths of the text's vector and the title's. A title counts for more the more it says.
+NORM_FLOORS = (25, 10_000)
 # The columns of the table of tokens. The daily models' weights follow them, newest first.
 SQUARED_IDF, LINEAR, ODDS, DAILY = range(4)
 SIGNALS = 23
@@ -64,7 +64,7 @@ class DefaultNet(nn.Module):
     def read(self, **inputs: Tensor) -> tuple[Tensor, Tensor]:
         """The head's signals, and what each daily model makes of the article itself."""
         text, title = self._tf_idf(inputs["tokens"], inputs["counts"], inputs["owners"], inputs["names"].shape[0])
-        words, names = text + TITLE * title, embedding(inputs["names"], self.by_name)
+        words, names = text + title, embedding(inputs["names"], self.by_name)
         context = embedding(inputs["context"], self.by_context).sum(1)
         linear = words[:, LINEAR : LINEAR + 1] + names[:, :, :1].sum(1) + context[:, :1] + self.bias
         signals = [linear, text[:, LINEAR:DAILY], title[:, LINEAR:DAILY], self.cnn(inputs["characters"])]
@@ -72,12 +72,13 @@ class DefaultNet(nn.Module):
         return torch.cat(signals, 1), words[:, DAILY:] + context[:, 1:]
 
     def _tf_idf(self, tokens: Tensor, counts: Tensor, owners: Tensor, articles: int) -> tuple[Tensor, Tensor]:
-        """Each column's weights times the TF-IDF vectors, of unit length, of the whole text and of the title."""
+        """Each column's weights times the TF-IDF vectors of the whole text and of the title."""
         sums = torch.stack([counts * counts, counts], 1) @ embedding(tokens, self.by_token)
         sums = torch.cat([sums[:, 0, :1], sums[:, 1, 1:]], 1)
         sums = sums.new_zeros(2 * articles, sums.shape[1]).scatter_add(0, owners[:, None].expand_as(sums), sums)
-        sums = (sums / (sums[:, :1] + NORM_FLOOR).sqrt()).reshape(articles, 2, -1)
-        return sums[:, 0], sums[:, 1]
+        both = sums.reshape(articles, 2, -1)
+        text, title = (both[:, i] / (both[:, i, :1] + floor).sqrt() for i, floor in enumerate(NORM_FLOORS))
+        return text, title
 
     def members(self, signals: Tensor, recent: Tensor) -> Tensor:
         """The logits of the long memory and of each daily model."""

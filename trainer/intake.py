@@ -1,6 +1,10 @@
 """Reads the topics into the archive."""
 
-from collections.abc import Sequence
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -10,12 +14,16 @@ from copytaster import broker
 from copytaster.broker import Outgoing, Sender
 from copytaster.consume import Delivery, Loop
 from copytaster.days import moment
+from copytaster.errors import BadRecord
+from copytaster.files import warn_of_missing_bodies
 from copytaster.messages import Article, Label, Message, Score, Seen, parse
 from copytaster.offsets import MemoryBookmark, Positions
 from copytaster.settings import Settings
 from trainer.archive import Archive
 
-KINDS: dict[str, type[Message]] = {"articles": Article, "labels": Label, "seen": Seen, "scores": Score}
+log = logging.getLogger(__name__)
+
+KINDS: dict[str, type[Message]] = {"articles": Article, "labels": Label, "seen": Seen}
 
 
 class ArchiveBookmark:
@@ -23,8 +31,10 @@ class ArchiveBookmark:
 
     group = None
 
-    def __init__(self, archive: Archive, topics: Sequence[dict[str, Any]]) -> None:
-        self._ledger = archive.ledger
+    def __init__(
+        self, archive: Archive, topics: Sequence[dict[str, Any]], on_gap: Callable[[Any, Positions], None]
+    ) -> None:
+        self._ledger, self._on_gap = archive.ledger, on_gap
         self._ids = {
             TopicPartition(topic["name"], partition["partition_index"]): str(topic.get("topic_id") or topic["name"])
             for topic in topics
@@ -32,10 +42,13 @@ class ArchiveBookmark:
         }
 
     def join(self, consumer: Any, topics: list[str]) -> None:
-        partitions = list(self._ids)
-        consumer.assign(partitions)
-        for partition, first in consumer.beginning_offsets(partitions).items():
-            consumer.seek(partition, max(self._next(partition), first))
+        firsts = consumer.beginning_offsets(list(self._ids))
+        stored = {partition: self._next(partition) for partition in firsts}
+        if overtaken := {part: first for part, first in firsts.items() if 0 <= stored[part] < first}:
+            self._on_gap(consumer, overtaken)
+        consumer.assign(list(firsts))
+        for partition, first in firsts.items():
+            consumer.seek(partition, max(stored[partition], first))
 
     def commit(self, consumer: Any, positions: Positions) -> bool:
         rows = [(self._ids[partition], partition.partition, at) for partition, at in positions.items()]
@@ -47,22 +60,58 @@ class ArchiveBookmark:
         return all(self._next(partition) >= end for partition, end in ends.items())
 
     def _next(self, partition: TopicPartition) -> int:
-        query = "SELECT coalesce(max(next), 0) FROM offsets WHERE topic_id = ? AND partition = ?"
+        """-1 for a partition that has never been read."""
+        query = "SELECT coalesce(max(next), -1) FROM offsets WHERE topic_id = ? AND partition = ?"
         return self._ledger.execute(query, (self._ids[partition], partition.partition)).fetchone()[0]
 
 
 def read_topics(settings: Settings, archive: Archive) -> None:
     """Archive all that the topics hold now."""
+    bodies: Counter[bool] = Counter()
 
     def keep(batch: Sequence[Delivery], _: Sender) -> list[Outgoing]:
         archive.take((delivery.message, delivery.arrived) for delivery in batch)
+        bodies.update(bool(d.message.body) for d in batch if isinstance(d.message, Article))
         return []
 
-    topics = broker.describe_topics(settings, [*KINDS, "dead-letters"])
-    parsers = {name: partial(parse, kind) for name, kind in KINDS.items()}
-    bookmark = ArchiveBookmark(archive, [topics[name] for name in KINDS])
+    archive.settle()  # what a killed run left
+    topics = broker.describe_topics(settings, [*KINDS, "scores", "dead-letters"])
+    parsers: dict[str, Callable[[bytes], Message]] = {
+        name: partial(settings.mapping().decode, kind) for name, kind in KINDS.items()
+    }
+    parsers["scores"] = partial(parse, Score)
+    bookmark = ArchiveBookmark(archive, [topics[name] for name in parsers], partial(_mark_gap, settings, archive))
+    # The scorer sends the bad articles to the dead letters.
     Loop(settings, parsers, keep, bookmark, quiet=frozenset({"articles", "scores"})).run_once(drain=True)
     archive.settle()
+    warn_of_missing_bodies(bodies[True], bodies.total())
+
+
+def _mark_gap(settings: Settings, archive: Archive, consumer: Any, firsts: Positions) -> None:
+    """Kafka has deleted records unread. The days from the archive's last to their first survivor's are incomplete."""
+    kinds, zone = {settings.topic(name): kind for name, kind in KINDS.items()}, settings.timezone
+    if not (firsts := {partition: at for partition, at in firsts.items() if partition.topic in kinds}):
+        return
+    newest = archive.ledger.execute("SELECT day, arrived FROM articles ORDER BY day DESC LIMIT 1").fetchone()
+    today, ends = datetime.now(zone).date(), []
+    for partition, first in firsts.items():
+        survivors = broker.records_from(consumer, partition, first, 1)
+        ends.append(datetime.fromtimestamp(survivors[0].timestamp / 1000, zone).date() if survivors else today)
+        for record in survivors:
+            with suppress(BadRecord):
+                message = settings.mapping().decode(kinds[partition.topic], record.value or b"")
+                stated = getattr(message, "crawled_at", None) or getattr(message, "decided_at", None)
+                ends[-1] = moment(stated, record.timestamp / 1000, zone).date()
+    start = min(ends)
+    if newest:  # its day is whole only if it was history by the time that it came in
+        start = date.fromisoformat(newest[0])
+        start += timedelta(days=datetime.fromtimestamp(newest[1], zone).date() > start)
+    end = max(start, *ends)
+    archive.leave_out((start + timedelta(days=n) for n in range((end - start).days + 1)), "gap")
+    names = ", ".join(sorted({partition.topic for partition in firsts}))
+    log.warning(
+        "there is a gap: Kafka deleted records of %s unread, so %s to %s will not be learned", names, start, end
+    )
 
 
 def find_in_topic(settings: Settings, id: str) -> list[Article]:
@@ -74,7 +123,7 @@ def find_in_topic(settings: Settings, id: str) -> list[Article]:
         return []
 
     broker.describe_topics(settings, ["articles"])
-    parsers = {"articles": partial(parse, Article)}
+    parsers = {"articles": partial(settings.mapping().decode, Article)}
     Loop(settings, parsers, look, MemoryBookmark(), quiet=frozenset(parsers)).run_once(drain=True)
     for delivery in found:
         delivery.message.crawled_at = moment(delivery.message.crawled_at, delivery.arrived, settings.timezone)

@@ -36,3 +36,6 @@ CREATE TABLE touched (id TEXT PRIMARY KEY) WITHOUT ROWID;
 
 -- What each day has to teach. The digest changes exactly when that does.
 CREATE TABLE days (day TEXT PRIMARY KEY, picks INTEGER NOT NULL, passes INTEGER NOT NULL, digest INTEGER NOT NULL);
+
+-- Days that must not be learned, and why.
+CREATE TABLE left_out (day TEXT PRIMARY KEY, reason TEXT NOT NULL);

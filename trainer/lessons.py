@@ -11,6 +11,7 @@ import numpy as np
 from copytaster.features import Array, Features, Inputs, join, take
 from copytaster.messages import Article
 from trainer.archive import Archive, fingerprint
+from trainer.labels import share_of_picks_arrived
 
 HORIZON = 365  # days that the replay reaches back
 REPLAY_ARTICLES, REPLAY_TOKENS = 120_000, 30_000_000  # in it, at most
@@ -48,10 +49,13 @@ class Lesson:
 
 
 class Lessons:
-    def __init__(self, archive: Archive, features: Features) -> None:
+    def __init__(self, archive: Archive, features: Features, ended: date = date.max) -> None:
+        """`ended` is the last day that has."""
         self.archive, self.features = archive, features
         # A day with no picks is a holiday or an outage, and teaches nothing.
-        self.days = {day: summary for day, summary in archive.days().items() if summary.picks}
+        left_out = archive.left_out()
+        self.days = {day: summary for day, summary in archive.days().items() if summary.picks and day not in left_out}
+        self._arrived = share_of_picks_arrived(archive, ended)
         self._cache: dict[tuple[date, int, int], Lesson] = {}
 
     def of(self, day: date) -> Lesson:
@@ -86,7 +90,8 @@ class Lessons:
             kept = np.flatnonzero(keys % step == 0)
             inputs = features_of(self.features, self.archive.articles(day, [verdicts[row].id for row in kept]))
             days = np.full(len(kept), day.toordinal())
-            self._cache[key] = Lesson(keys[kept], days, inputs, picked[kept], step[kept].astype(np.float32))
+            weight = step * np.where([verdict.labelled for verdict in verdicts], 1, self._arrived.get(day, 1))
+            self._cache[key] = Lesson(keys[kept], days, inputs, picked[kept], weight[kept].astype(np.float32))
         return self._cache[key]
 
 

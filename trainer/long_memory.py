@@ -8,7 +8,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from copytaster.features import SOURCES, Array, Inputs
 from copytaster.tokens import CHUNK
-from trainer.default_net import LINEAR, NORM_FLOOR, ODDS, SQUARED_IDF, TITLE, DefaultNet, Head
+from trainer.default_net import LINEAR, NORM_FLOORS, ODDS, SQUARED_IDF, DefaultNet, Head
 from trainer.fitting import fit_logistic, log_odds, minimize, one_hot
 from trainer.lessons import Lesson
 
@@ -25,14 +25,16 @@ def by_article(inputs: Inputs, values: Array, rows: int) -> sparse.csr_array:
     return sparse.csr_array((values.ravel(), inputs["tokens"].ravel(), ends), shape=(articles, rows))
 
 
-def tf_idf(inputs: Inputs, idf: Array, scale: Array | None = None, title: float = TITLE) -> sparse.csr_array:
+def tf_idf(inputs: Inputs, idf: Array, scale: Array | None = None, title: bool = True) -> sparse.csr_array:
     """The vectors that DefaultNet multiplies its tables with. `scale` stands in for the IDF, except in their length."""
     owners, articles = inputs["owners"], len(inputs["names"])
     values = inputs["counts"] * idf[inputs["tokens"]]
     squares = np.bincount(owners, np.einsum("ij,ij->i", values, values), 2 * articles)
     if scale is not None:
         values = inputs["counts"] * scale[inputs["tokens"]]
-    values *= (np.tile([1, title], articles) / np.sqrt(squares + NORM_FLOOR)).astype(np.float32)[owners, None]
+    values *= (np.tile([1, title], articles) / np.sqrt(squares + np.tile(NORM_FLOORS, articles))).astype(np.float32)[
+        owners, None
+    ]
     return by_article(inputs, values, len(idf))
 
 

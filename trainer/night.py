@@ -1,6 +1,8 @@
 """The nightly run: archive the topics, learn what is due, publish. It is safe to run at any time."""
 
 import logging
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 
 from copytaster.days import last_ended_day
@@ -13,6 +15,7 @@ from copytaster.shelf import Shelf, read_set
 from copytaster.store import Store
 from trainer.archive import Archive, open_archive
 from trainer.intake import read_topics
+from trainer.labels import require_matching_labels
 from trainer.review import require_no_worse, review_days
 from trainer.training import Progress, Training
 
@@ -20,20 +23,34 @@ log = logging.getLogger(__name__)
 
 
 def run_night(
-    settings: Settings, now: float, through: date | None = None, progress: Progress = iter, force: bool = False
+    settings: Settings,
+    now: float,
+    through: date | None = None,
+    progress: Progress = iter,
+    *,
+    force: bool = False,
+    leave_out: Sequence[date] = (),
+    put_back: Sequence[date] = (),
 ) -> None:
     ended = last_ended_day(now, settings.timezone)
     if through and through > ended:
         raise CopytasterError(f"{through} has not ended in {settings.timezone.key}; the last day that has is {ended}")
     shelf, store = Shelf(settings.data_dir), Store(settings)
-    with locked(settings.data_dir), open_archive(settings.data_dir, settings.timezone) as archive:
+    with locked(settings.data_dir):
         try:
-            read_topics(settings, archive)
-            _review(settings, archive, through or ended)
-            _train(settings, archive, shelf, through or ended, progress, force)
-        finally:  # a night that fails still leaves the last good set in Redis
-            if name := store.restore(shelf):
-                log.info("model set %s is now current", name)
+            with open_archive(settings.data_dir, settings.timezone) as archive:
+                archive.leave_out(leave_out, "asked for")
+                archive.put_back(put_back)
+                read_topics(settings, archive)  # first, so that a night that fails has still archived
+                require_matching_labels(archive, force)
+                _review(settings, archive, through or ended)
+                _train(Training(settings, archive, ended), shelf, through or ended, progress, force)
+        except Exception:
+            with suppress(CopytasterError):  # the last good set should serve, but the first failure is the one to tell
+                store.restore(shelf)
+            raise
+        if name := store.restore(shelf):
+            log.info("model set %s is now current", name)
     if pinned := shelf.pinned():
         log.warning("model set %s stays current until `copytaster models unpin`", pinned)
 
@@ -48,8 +65,8 @@ def _review(settings: Settings, archive: Archive, through: date) -> None:
     logbook.write(settings.data_dir)
 
 
-def _train(settings: Settings, archive: Archive, shelf: Shelf, through: date, progress: Progress, force: bool) -> None:
-    training = Training(settings, archive)
+def _train(training: Training, shelf: Shelf, through: date, progress: Progress, force: bool) -> None:
+    settings, archive = training.settings, training.lessons.archive
     newest: Manifest | None = shelf.manifest(name) if (name := shelf.newest()) else None
     if newest and newest.recipe != training.recipe:
         log.info("the model's settings have changed, so training starts again from the archive")

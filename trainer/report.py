@@ -114,7 +114,7 @@ def _baseline(days: Sequence[JudgedDay], archive: Archive) -> list[tuple[Array, 
         idf = ((np.log((past.weight.sum() + 1) / (seen + 1)) + 1) * (seen >= 3)).astype(np.float32)
         known, unknown = (
             sparse.hstack(
-                [tf_idf(part.inputs, idf, title=0), 0.15 * one_hot(part.inputs["names"], features.name_rows)], "csr"
+                [tf_idf(part.inputs, idf, title=False), 0.15 * one_hot(part.inputs["names"], features.name_rows)], "csr"
             )
             for part in (past, today)
         )

@@ -45,7 +45,7 @@ PROBES = [
 
 
 class Training:
-    def __init__(self, settings: Settings, archive: Archive) -> None:
+    def __init__(self, settings: Settings, archive: Archive, ended: date = date.max) -> None:
         self.settings = settings
         self.recipe = Recipe(**settings.model_dump(include=set(Recipe.model_fields)))
         if settings.device == "cuda" and not torch.cuda.is_available():
@@ -56,7 +56,7 @@ class Training:
             torch.set_num_threads(settings.threads)
         torch.manual_seed(0)
         self.learner: Learner = (DefaultLearner if settings.model == "default" else PaperLearner)(self.recipe, device)
-        self.lessons = Lessons(archive, self.learner.features)
+        self.lessons = Lessons(archive, self.learner.features, ended)
         self._learned: dict[date, int] = {}  # each day's digest, as it was when learned
 
     @property

@@ -13,7 +13,7 @@ from copytaster.text import plain
 from copytaster.tokens import MARKS, SPACES, UNSPACED, count_runs
 
 FEATURES = Features(token_bits=20)
-TEXT = st.text(st.sampled_from("ab É<&;é-\n中文😀") | st.characters(codec="utf-8"), max_size=40)
+TEXT = st.text(st.sampled_from("ab É<&;é-\n中文😀") | st.characters(codec="utf-8", max_codepoint=0x2FFFF), max_size=40)
 WORDS = st.lists(
     st.sampled_from(["café", "3 < 5", "R&D", "Ångström", "한국", "央行", '"news"', "a<b and c>d"]), min_size=1
 )
@@ -32,7 +32,7 @@ def same(one, other):
 def test_the_counts_are_those_of_a_plain_tokenizer(text):
     tokens = re.findall(f"[^{SPACES}{MARKS}{UNSPACED}]+|[{MARKS}{UNSPACED}]", text.lower())
     runs = [*tokens, *zip(tokens, tokens[1:], strict=False)]  # noqa: RUF007
-    counts = count_runs([text], [2], 28)["counts"]
+    counts = count_runs([text], [False], 28)["counts"]
     assert sorted(np.exp(counts[counts > 0] - 1).round()) == sorted(runs.count(run) for run in set(runs))
 
 

@@ -20,7 +20,7 @@ CUDA_KERNELS = (
     dict.fromkeys(
         [
             "Cast",
-            "Concat",
+            "Concat", "ConstantOfShape",
             "Expand",
             "Gather",
             "Identity",
@@ -81,7 +81,7 @@ def test_the_installed_cuda_provider_holds_each_listed_kernel():
     if CUDA not in onnxruntime.get_available_providers():
         pytest.skip("this platform's ONNX Runtime has no CUDA provider")
     library = (Path(onnxruntime.__file__).parent / "capi/libonnxruntime_providers_cuda.so").read_bytes()
-    classes = [name.replace("Identity", "ScatterElements", "Shape", "IdentityOp") for name in CUDA_KERNELS]
+    classes = [name.replace("Identity", "IdentityOp") for name in CUDA_KERNELS]
     assert [name for name in classes if f"N11onnxruntime4cuda{len(name)}{name}".encode() not in library] == []
 
 

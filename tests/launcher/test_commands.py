@@ -1,12 +1,17 @@
 import contextlib
+import json
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 
+from copytaster import broker
 from launcher.services import free_port
+from producers.files import produce
 from tests import kit
+from trainer.night import run_night
 
 
 def test_history_is_one_produce_and_one_train(settings, tmp_path):
@@ -96,3 +101,19 @@ def test_local_prints_its_settings_and_stops_its_children_on_sigterm(tmp_path):
         assert kit.run("topics", cwd=tmp_path).stdout == "all topics exist\n"
         local.terminate()
     assert (ready, local.returncode) == ("ready", 0)
+
+
+def test_a_newsroom_keeps_its_own_names_and_check_says_what_is_not_mapped(settings, tmp_path):
+    names = {"articles_topic": settings.topic_prefix + "crawl", "scorer_group": settings.topic_prefix + "theirs"}
+    theirs = settings.model_copy(update=names | {"fields": "id=guid,body=content,selected=picked"})
+    broker.create_topics(theirs)
+    produce(theirs, kit.newsroom())
+    assert {"guid", "content"} < json.loads(kit.records(theirs, "articles")[0].value).keys()
+    result = kit.run("check", "--fields", "id=guid,selected=picked", settings=theirs)
+    assert result.returncode == 1
+    assert "have no body: map it, as in COPYTASTER_FIELDS=body=content" in result.stdout
+    assert "body 100%" in kit.run("check", settings=theirs).stdout
+    run_night(theirs, time.time())
+    result = kit.run("score", "--drain", "--fields", "id=guid", settings=theirs)
+    assert "240 of 240 articles have no body" in result.stderr
+    assert kit.committed(theirs) == 240

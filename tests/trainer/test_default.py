@@ -11,7 +11,7 @@ from copytaster.settings import Settings
 from copytaster.taster import Taster
 from tests import kit
 from trainer.backtest import backtest, scratch_archive
-from trainer.default_net import LINEAR, SQUARED_IDF, TITLE
+from trainer.default_net import LINEAR, SQUARED_IDF
 from trainer.figures import calibration_error, found_by_reading
 from trainer.long_memory import tf_idf
 from trainer.report import report
@@ -28,10 +28,10 @@ def changed():
 
 
 def test_a_change_of_taste_is_learned_in_a_day_and_moves_the_attention(changed):
-    *_, calm, surprise, next_day, _ = changed[1]
+    *_, surprise, next_day, _ = changed[1]
     assert surprise.figures.auc < 0.75 < next_day.figures.auc
-    before, after = (np.mean([list(s.attention.values())[1] for s in day.scores]) for day in (calm, next_day))
-    assert after > 2 * before
+    attention = np.mean([list(score.attention.values()) for score in next_day.scores], axis=0)
+    assert list(next_day.scores[0].attention)[attention.argmax()] == str(surprise.day), "the one that knows"
     assert sum(next_day.scores[0].attention.values()) == pytest.approx(1, abs=1e-3)
 
 
@@ -41,7 +41,7 @@ def test_the_net_reads_the_vectors_that_the_linear_model_was_fitted_on(changed):
     idf = net.by_token[:, SQUARED_IDF].sqrt().numpy()
     fitted = tf_idf(inputs, idf) @ (net.by_token[:, LINEAR].numpy() / np.maximum(idf, 1e-9))
     signals, _ = net.read(**{name: torch.from_numpy(array) for name, array in inputs.items()})
-    np.testing.assert_allclose((signals[:, 1] + TITLE * signals[:, 3]).detach(), fitted, atol=1e-4)
+    np.testing.assert_allclose((signals[:, 1] + signals[:, 3]).detach(), fitted, atol=1e-4)
 
 
 def test_an_explanation_names_what_the_desk_likes_and_dislikes(changed):
