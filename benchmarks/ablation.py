@@ -24,7 +24,7 @@ from trainer.lessons import Lessons
 from trainer.long_memory import fit_head
 from trainer.training import Training
 
-WARM_UP = 14
+WARM_UP = 7
 CNN_SIGNAL = 5
 
 

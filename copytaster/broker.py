@@ -3,7 +3,7 @@
 import logging
 import ssl
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
@@ -14,6 +14,7 @@ from kafka.errors import (
     RecordListTooLargeError,
     RetriableError,
     TopicAlreadyExistsError,
+    UnknownError,
     UnknownTopicOrPartitionError,
     for_code,
 )
@@ -148,7 +149,9 @@ class Sender:
                 futures[place] = send(topic, value, key, headers, partition)
             except MessageSizeTooLargeError:
                 too_large.append(place)
-        self._client.flush(2 * PATIENCE)  # returns normally after a failed send
+        # Only the futures tell: flush() returns normally after a failed send, and raises for a batch that was split.
+        with suppress(UnknownError):
+            self._client.flush(2 * PATIENCE)
         for place, future in futures.items():
             try:
                 if not future.succeeded():

@@ -53,9 +53,8 @@ class Server:
 
     def require_running(self) -> None:
         if self.process.poll() is not None:
-            lines = self.log.read_text(errors="replace").strip().splitlines()
-            cause = next((line for line in lines if "ERROR" in line or "Exception" in line), "".join(lines[-1:]))
-            raise CopytasterError(f"{self.name} has stopped: {cause[:300]} (see {self.log})")
+            cause = _cause(self.log.read_text(errors="replace"))
+            raise CopytasterError(f"{self.name} has stopped: {cause} (see {self.log})")
 
     def stop(self) -> None:
         self.process.terminate()
@@ -64,6 +63,11 @@ class Server:
         except (subprocess.TimeoutExpired, KeyboardInterrupt):
             self.process.kill()
             self.process.wait()
+
+
+def _cause(output: str) -> str:
+    lines = output.strip().splitlines()
+    return next((line for line in lines if "ERROR" in line or "Exception" in line), "".join(lines[-1:]))[:300]
 
 
 def kafka_server(folder: Path, port: int, extra: Mapping[str, str] | None = None) -> Server:
@@ -93,7 +97,7 @@ def kafka_server(folder: Path, port: int, extra: Mapping[str, str] | None = None
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         command = [*java, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "--config", path]
         if (result := subprocess.run(command, capture_output=True, text=True)).returncode:
-            raise CopytasterError(f"Kafka could not prepare {data}: {result.stderr.strip().splitlines()[0]}")
+            raise CopytasterError(f"Kafka could not prepare {data}: {_cause(result.stderr)}")
     return Server("Kafka", [*java, "kafka.Kafka", path], folder, port, "Kafka Server started")
 
 

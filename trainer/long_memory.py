@@ -1,5 +1,7 @@
 """Fits the default model's long memory: the linear model, the track records and the head that joins them."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from scipy import sparse
@@ -15,6 +17,7 @@ from trainer.lessons import Lesson
 HALF_LIFE = 90  # days
 IDF_POWER = 1.15
 NAME, CONTEXT = 0.22, 0.08  # the widths of their priors, beside 1 for the whole text
+HEAD_PASSES = 30_000  # more add time, and nothing to so small a net
 HIDDEN_PENALTY, DIRECT_PENALTY, DAY_PENALTY = 25, 200, 2
 
 
@@ -81,6 +84,9 @@ def fit_head(head: Head, lesson: Lesson, signals: Array) -> None:
     Each day has a level of its own here, or the head would learn to tell busy days from quiet ones.
     """
     device = head.mean.device
+    step = np.where(lesson.picked, 1, (~lesson.picked).sum() // HEAD_PASSES + 1)
+    kept = (lesson.keys >> 32) % step == 0
+    lesson, signals = replace(lesson, weight=lesson.weight * step)[kept], signals[kept]
     days, day = np.unique(lesson.days, return_inverse=True)
     x, picked, weight = (
         torch.tensor(a, device=device).float() for a in (signals, lesson.picked, lesson.faded(HALF_LIFE))

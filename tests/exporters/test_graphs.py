@@ -20,7 +20,8 @@ CUDA_KERNELS = (
     dict.fromkeys(
         [
             "Cast",
-            "Concat", "ConstantOfShape",
+            "Concat",
+            "ConstantOfShape",
             "Expand",
             "Gather",
             "Identity",
