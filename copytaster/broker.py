@@ -60,7 +60,7 @@ _connection_log.propagate = False
 
 
 def _connection(settings: Settings) -> dict[str, Any]:
-    options = {
+    options: dict[str, Any] = {
         "bootstrap_servers": [server.strip() for server in settings.kafka_bootstrap_servers.split(",")],
         "security_protocol": settings.kafka_security_protocol,
         "client_id": "copytaster",
@@ -96,7 +96,10 @@ def talking(settings: Settings) -> Iterator[None]:
     try:
         yield
     except KafkaTimeoutError:
-        raise Unavailable(f"cannot reach {where}: {_last_failure.cause or 'it did not answer in time'}") from None
+        cause = _last_failure.cause or "it did not answer in time"
+        if "disconnected" in cause:
+            cause = "it hung up, as it does for a wrong KAFKA_SECURITY_PROTOCOL, password or client certificate"
+        raise Unavailable(f"cannot reach {where}: {cause}") from None
     except RetriableError as error:
         raise Unavailable(f"cannot use {where}: {error}") from None
     except KafkaError as error:
@@ -135,20 +138,37 @@ def consumer(settings: Settings, group: str | None = None) -> Iterator[Any]:
 class Sender:
     """Sends a batch and waits for every answer, which also keeps the client's unbounded buffer to one batch."""
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._client = self._connect()
 
     def partitions(self, topic: str) -> int:
         return len(self._client.partitions_for(topic))
 
     def attempt(self, batch: Sequence[Outgoing]) -> list[int]:
         """Returns the places of the messages that are too large for their topic. All others are confirmed."""
-        send, futures, too_large = self._client.send, {}, []
+        # One such message disables the client, which then fails its neighbours with the same error.
+        return [place for place in self._try(batch) if self._try([batch[place]])]
+
+    def send(self, batch: Sequence[Outgoing]) -> None:
+        for place in self.attempt(batch):
+            topic, size = batch[place].topic, len(batch[place].value)
+            raise CopytasterError(f"topic {topic} refused a message of {size:,} bytes: raise its max.message.bytes")
+
+    def close(self) -> None:
+        try:
+            self._client.close(timeout=0.5)
+        except (KafkaTimeoutError, UnknownError):  # it gave up before it stopped its thread, which would go on sending
+            self._client._sender.force_close()
+            self._client._closed = True
+
+    def _try(self, batch: Sequence[Outgoing]) -> list[int]:
+        send, futures, refused = self._client.send, {}, []
         for place, (topic, key, value, partition, headers) in enumerate(batch):
             try:
                 futures[place] = send(topic, value, key, headers, partition)
             except MessageSizeTooLargeError:
-                too_large.append(place)
+                refused.append(place)
         # Only the futures tell: flush() returns normally after a failed send, and raises for a batch that was split.
         with suppress(UnknownError):
             self._client.flush(2 * PATIENCE)
@@ -157,20 +177,15 @@ class Sender:
                 if not future.succeeded():
                     future.get(2 * PATIENCE)
             except (MessageSizeTooLargeError, RecordListTooLargeError):
-                too_large.append(place)
-        return too_large
+                refused.append(place)
+        if refused:
+            self.close()
+            self._client = self._connect()
+        return sorted(refused)
 
-    def send(self, batch: Sequence[Outgoing]) -> None:
-        for place in self.attempt(batch):
-            topic, size = batch[place].topic, len(batch[place].value)
-            raise CopytasterError(f"topic {topic} refused a message of {size:,} bytes: raise its max.message.bytes")
-
-
-@contextmanager
-def sender(settings: Settings) -> Iterator[Sender]:
-    with talking(settings):
-        client = KafkaProducer(
-            **_connection(settings),
+    def _connect(self) -> Any:
+        return KafkaProducer(
+            **_connection(self._settings),
             enable_idempotence=True,
             allow_auto_create_topics=False,
             metrics_enabled=False,
@@ -180,14 +195,12 @@ def sender(settings: Settings) -> Iterator[Sender]:
             max_block_ms=PATIENCE * 1000,
             delivery_timeout_ms=2 * PATIENCE * 1000,
         )
-        try:
-            yield Sender(client)
-        finally:
-            try:
-                client.close(timeout=0.5)
-            except KafkaTimeoutError:  # it gave up before it stopped its thread, which would go on resending
-                client._sender.force_close()
-                client._closed = True
+
+
+@contextmanager
+def sender(settings: Settings) -> Iterator[Sender]:
+    with talking(settings), closing(Sender(settings)) as own:
+        yield own
 
 
 def records_from(consumer: Any, partition: Any, offset: int, most: int) -> list[Any]:

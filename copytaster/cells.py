@@ -11,8 +11,8 @@ from copytaster.dates import DateOrder, read_date
 from copytaster.errors import BadRecord
 from copytaster.tokens import UNSPACED
 
-YES = {"true", "t", "yes", "y", "1", "1.0", "x", "✓", "✔", "ja", "wahr", "oui", "vrai", "sí", "si", "verdadero", "是"}
-NO = {"false", "f", "no", "n", "0", "0.0", "nein", "falsch", "non", "faux", "falso", "否"}
+YES = {"true", "t", "yes", "y", "1", "x", "✓", "✔", "ja", "wahr", "oui", "vrai", "sí", "si", "verdadero", "是"}
+NO = {"false", "f", "no", "n", "0", "nein", "falsch", "non", "faux", "falso", "否"}
 NOTHING = {
     "",
     "null",
@@ -54,7 +54,10 @@ def _id(value: Any) -> Any:
 
 
 def _selected(value: Any) -> bool:
-    if (word := str(value).lower()) not in YES | NO:
+    word = str(value).lower()
+    with suppress(ValueError):
+        word = f"{float(word.replace(',', '.')):g}"
+    if word not in YES | NO:
         raise BadRecord("invalid", f"{word[:60]!r} is neither a pick nor a pass: write yes or no")
     return word in YES
 

@@ -112,7 +112,7 @@ class Loop:
                 if name not in self.quiet:
                     bad.append((record, error))
         answers = self.handler(batch, sender) if batch else []
-        for place in sorted(sender.attempt(answers), reverse=True):
+        for place in reversed(sender.attempt(answers)):
             fault = BadRecord("too-large", f"its answer is too large for topic {answers[place].topic}")
             bad.append((batch.pop(place).record, fault))
         if bad:

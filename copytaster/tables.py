@@ -9,7 +9,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -41,11 +41,12 @@ class Table:
                 return
             lines = self._lines(data)
             head = list(islice(lines, HEADER_SEARCH))
-            opening = [line.strip() for line in head if line.strip()]
-            if opening[:1] == ["{"] or "".join(opening[:1]).startswith("["):
+            opening = next((line.strip() for line in head if _says_something(line)), "")
+            if opening == "{" or re.match(r'\[\s*($|[]{"\d])', opening):
                 yield from self._document(chain(head, lines), bare)
-            elif "".join(opening[:1]).startswith("{"):
-                yield from ((n, _object(line)) for n, line in enumerate(chain(head, lines), 1) if line.strip())
+            elif opening.startswith("{"):
+                numbered = enumerate(chain(head, lines), 1)
+                yield from ((number, _object(line)) for number, line in numbered if _says_something(line))
             else:
                 yield from self._delimited(head, lines, lacks, bare)
 
@@ -122,8 +123,12 @@ class Table:
                         f"it has {len(cells)} cells under {len(header)} headings: quote text with a {separator!r}",
                     ),
                 )
-            elif cells != header and any(map(str.strip, cells)):
-                yield number, dict(zip(header, cells, strict=False))
+            elif cells == header or not any(map(str.strip, cells)):
+                continue
+            elif len(cells) < len(header) and not line.endswith(("\n", "\r")):
+                yield number, BadRecord("invalid", "the file ends in the middle of it")
+            else:
+                yield number, dict(zip(header, chain(cells, repeat("")), strict=False))
 
     def _parquet(self, data: Any) -> Iterator[Row]:
         import pyarrow
@@ -157,6 +162,11 @@ def open_table(path: Path, encoding: str) -> Iterator[Table]:
 
 def _starts_with(data: Any, magic: bytes) -> bool:
     return data.peek(len(magic)).startswith(magic)
+
+
+def _says_something(line: str) -> bool:
+    """Of JSON, where no value can start like a comment."""
+    return not line.isspace() and not line.startswith(("#", "//", "```"))
 
 
 def _object(line: str) -> dict[str, Any] | BadRecord:

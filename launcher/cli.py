@@ -1,6 +1,7 @@
 """The command line's grammar. What a command needs is imported only once it has been chosen."""
 
 import argparse
+import io
 import logging
 import signal
 import sys
@@ -137,6 +138,8 @@ def _add_settings(parser: argparse.ArgumentParser, marks: tuple[str, ...]) -> No
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a headline may not fit the locale
     words = sys.argv[1:] or ["--help"]
     arguments = vars(grammar(with_settings=not words[0].startswith("-")).parse_args(words))
     module, function = arguments.pop("runs").split(":")

@@ -112,7 +112,7 @@ def _compare(settings: Settings, messages: list[Article | Label], malformed: set
         verdicts = {v.id: v.picked for day in archive.days() for v in archive.verdicts(day) if v.labelled}
         archived = Counter(article.id for day in archive.days() for article in archive.articles(day))
     sets = {score.model_set for score in scores}
-    losses = {
+    losses: dict[str, set[str] | set[bytes]] = {
         "articles never scored": picks.keys() - {score.id for score in scores},
         "malformed records missing from the dead letters": malformed - set(letters),
         "good records in the dead letters": set(letters) - malformed,

@@ -77,6 +77,7 @@ def kafka_server(folder: Path, port: int, extra: Mapping[str, str] | None = None
         "node.id": 1,
         "controller.quorum.voters": f"1@{HOST}:{controller}",
         "controller.listener.names": "CONTROLLER",
+        "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
         "listeners": f"PLAINTEXT://{HOST}:{port},CONTROLLER://{HOST}:{controller}",
         "log.dirs": data,
         "auto.create.topics.enable": "false",

@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 from docs.render import rendered
 from tests import kit
@@ -16,3 +18,9 @@ def test_every_link_leads_somewhere():
             if anchor:
                 headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
                 assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], anchor
+
+
+def test_the_python_examples_run(published):
+    (example,) = re.findall(r"(?s)```python\n(.*?)```", (kit.ROOT / "docs/running.md").read_text())
+    output = subprocess.check_output([sys.executable, "-c", example], env=kit.environment(published), text=True)
+    assert output.startswith("1 0.")

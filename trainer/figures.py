@@ -62,4 +62,4 @@ def found_by_reading(days: Sequence[tuple[Array, Array]], shares: Array) -> Arra
         np.append(0, picked[np.argsort(-scores)].cumsum())[(shares * len(picked) + 1e-9).astype(int)]
         for picked, scores in days
     )
-    return found / sum(picked.sum() for picked, _ in days)
+    return np.asarray(found) / sum(picked.sum() for picked, _ in days)

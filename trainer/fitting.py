@@ -57,9 +57,9 @@ def fit_logistic(
         p = z.sigmoid()
         curvature, gradient = weights * p * (1 - p), columns @ (weights * (p - y)) + w
         step, residual, direction = torch.zeros_like(w), -gradient, -gradient
-        size = start = residual @ residual
+        size = first = residual @ residual
         for _ in range(30):
-            if size <= 0.01 * start:
+            if size <= 0.01 * first:
                 break
             bent = columns @ (curvature * (rows @ direction)) + direction
             length = size / (direction @ bent)

@@ -54,6 +54,7 @@ def parquet():
 
 FORMS = {
     "jsonl": JSONL.encode(),
+    "commented": f"# March\r\n\r\n{JSONL}".encode(),
     "json": json.dumps(RECORDS, indent=2).encode(),
     "csv": CSV.encode(),
     "tsv": CSV.replace(",", "\t").replace("\t ", ", ").encode(),
@@ -157,6 +158,7 @@ def test_an_unquoted_tsv_loses_no_row_to_a_quotation_mark(read):
         ("id,title,Title\n1,a,b\n", "two columns"),
         ('id,title\n1,"One\n2,Two\n', "line 2: a quotation mark"),
         ("id,title\n1,One, or two\n", "line 2: it has 3 cells"),
+        ("id,title,selected\n1,One,yes\n2,Tw", "line 3: the file ends in the middle"),
         ("id,title,selected\n1,One,maybe\n", "line 2: column selected: 'maybe'"),
         ("id,title\n1.23457E+17,One\n", "lost its digits"),
         ("id,title,published_at\n1,One,March 2026\n", "not a date"),

@@ -108,7 +108,7 @@ def test_wrong_credentials_are_named_and_not_shown(secured):
     stranger, ways = secured
     redis = ways["scram"].redis_url.get_secret_value()
     cases = [
-        ("scram", ["topics", "--kafka-sasl-password", SECRET + "!"], "Authentication"),
+        ("scram", ["topics", "--kafka-sasl-password", SECRET + "!"], "password"),
         ("scram", ["topics", "--kafka-ssl-cafile", stranger], "certificate verify failed"),
         ("scram", ["topics", "--kafka-security-protocol", "PLAINTEXT"], "go with a KAFKA_SECURITY_PROTOCOL"),
         ("mutual", ["topics", "--kafka-ssl-password", SECRET + "!"], "password is wrong"),
