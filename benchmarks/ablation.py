@@ -37,6 +37,7 @@ class Variant(DefaultLearner):
         net, whole = self.net, self._whole.net
         net.by_token[:, :3], net.by_context[:, 0] = whole.by_token[:, :3], whole.by_context[:, 0]
         net.by_name, net.bias, net.cnn = whole.by_name, whole.bias, whole.cnn
+        net.by_record, net.rate = whole.by_record, whole.rate
         replay = lessons.replay(day).labels()
         rows, signals = self.forecasts["signals"].find(replay)
         if len(rows):  # a constant signal is given no weight

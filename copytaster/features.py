@@ -38,8 +38,10 @@ class Features(BaseModel, frozen=True):
             return join([self.of(articles[at : at + BATCH], moments[at : at + BATCH]) for at in starts])
         titles = [plain(article.title)[: self.text_limit] for article in articles]
         texts = [f"{title} {plain(a.body)}"[: self.text_limit] for title, a in zip(titles, articles, strict=True)]
-        inputs = {"characters": self._characters(texts), "names": self._names(articles)}
+        names = self._names(articles)
+        inputs = {"characters": self._characters(texts), "names": _rows(names, self.name_rows)}
         if self.token_bits:
+            inputs["aliases"] = _rows(names, self.name_rows - 2)  # a second row for each name, to see past a collision
             fields = [field for pair in zip(texts, map(_anchored, titles), strict=True) for field in pair]
             inputs |= count_runs(fields, [False, True] * len(articles), self.token_bits)
             inputs |= self._context(inputs, moments)
@@ -49,8 +51,7 @@ class Features(BaseModel, frozen=True):
         """The opening of each article, with runs of white space as one."""
         size = self.characters
         openings = [" ".join(text.lstrip()[: 4 * size].split()) for text in texts]
-        points = np.array(openings, dtype=f"U{size}").view(np.int32).reshape(-1, size)
-        return np.where(points > 0, points % (self.character_rows - 1) + 1, 0)
+        return _rows(np.array(openings, dtype=f"U{size}").view(np.uint32).reshape(-1, size), self.character_rows)
 
     def _names(self, articles: Sequence[Article]) -> Array:
         """A column for each of SOURCES, then the authors."""
@@ -60,8 +61,7 @@ class Features(BaseModel, frozen=True):
             own.append(_hash("category", article.category))
             own += {_hash("author", name): None for name in (article.authors or ())[: self.authors]}
             hashes += own + [0] * (width - len(own))
-        table = np.array(hashes, np.int64).reshape(-1, width)
-        return np.where(table > 0, table % (self.name_rows - 1) + 1, 0).astype(np.int32)
+        return np.array(hashes, np.uint32).reshape(-1, width)
 
     def _context(self, inputs: Inputs, moments: Sequence[datetime]) -> Inputs:
         """When the article came and what shape it has, as ids and as numbers."""
@@ -78,6 +78,10 @@ class Features(BaseModel, frozen=True):
             "measures": np.stack([np.log1p(text), np.log1p(title), title > 0], 1, dtype=np.float32),
             "weekday": weekday,
         }
+
+
+def _rows(hashes: Array, rows: int) -> Array:
+    return np.where(hashes > 0, hashes % np.uint32(rows - 1) + 1, 0).astype(np.int32)
 
 
 def _anchored(title: str) -> str:

@@ -27,18 +27,20 @@ _BASE = 0x9E3779B1
 def count_runs(texts: Sequence[str], close: Sequence[bool], bits: int) -> dict[str, Array]:
     """Each text's distinct tokens and pairs of tokens, hashed to `bits` bits, with 1 + log of their counts.
 
-    A text that is read `close` adds its triples, whole and without their middle. The results come in rows of
-    CHUNK, so that a long text makes no other text longer, and "owners" has each row's text.
+    Triples count too where there are no spaces. A text that is read `close` has all its triples, whole and
+    without their middle. The results come in rows of CHUNK,
+    so that a long text makes no other text longer, and "owners" has each row's text.
     A call takes at most 2 ** (32 - bits) texts.
     """
-    hashes, text = _tokens(texts)
+    hashes, text, alone = _tokens(texts)
     closely, base = np.array(close, bool)[text], np.uint32(_BASE)
     hashes += closely  # the same word means something else there
     text = text.astype(np.uint32) << bits
     pairs = _scramble(hashes[:-1] * base + hashes[1:])
-    third = np.flatnonzero(closely[2:] & (text[2:] == text[:-2]))
-    triples, ends = (_scramble(start[third] * ~base + hashes[third + 2]) for start in (pairs, hashes))
-    runs = (hashes, text), (pairs, text[1:]), (triples, text[third]), (ends, text[third])
+    runs = [(hashes, text), (pairs, text[1:])]
+    for starts, wanted in ((pairs, closely[2:] | (alone[2:] & alone[1:-1] & alone[:-2])), (hashes, closely[2:])):
+        at = np.flatnonzero(wanted & (text[2:] == text[:-2]))
+        runs.append((_scramble(starts[at] * ~base + hashes[at + 2]), text[at]))
     keys = [owner | (run * base) >> (32 - bits) for run, owner in runs]
     keys[1] = keys[1][text[1:] == text[:-1]]
     ordered = np.sort(np.concatenate(keys))
@@ -54,8 +56,8 @@ def count_runs(texts: Sequence[str], close: Sequence[bool], bits: int) -> dict[s
     return {"tokens": tokens, "counts": values, "owners": np.repeat(np.arange(len(texts)), chunks)}
 
 
-def _tokens(texts: Sequence[str]) -> tuple[Array, Array]:
-    """Each token's hash, and the number of its text."""
+def _tokens(texts: Sequence[str]) -> tuple[Array, Array, Array]:
+    """Each token's hash, the number of its text, and whether it is a character by itself."""
     lowered = [text.lower() for text in texts]
     points = np.frombuffer(" ".join(["", *lowered, ""]).encode("utf-32-le"), np.uint32)
     # A character's value is 0 for a space, odd for a letter, and even for a token by itself.
@@ -68,7 +70,8 @@ def _tokens(texts: Sequence[str]) -> tuple[Array, Array]:
     sums = (values * powers[: len(values)]).cumsum(dtype=np.uint32)
     hashes = np.diff(sums[starts - 1], append=sums[-1]) * inverses[starts]
     ends = np.cumsum([len(text) + 1 for text in lowered])
-    return _scramble(hashes), np.repeat(np.arange(len(texts)), np.diff(starts.searchsorted(ends), prepend=0))
+    text = np.repeat(np.arange(len(texts)), np.diff(starts.searchsorted(ends), prepend=0))
+    return _scramble(hashes), text, ~letter[starts]
 
 
 def _scramble(hashes: Array) -> Array:

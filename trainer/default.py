@@ -17,7 +17,7 @@ from trainer.learner import Learner
 from trainer.lessons import Lesson, Lessons
 from trainer.long_memory import count_track_records, fit_head, fit_linear
 
-HEAD_WINDOW, DAILY_WINDOW, ATTENTION_WINDOW = 120, 12, 14  # days
+HEAD_WINDOW, DAILY_WINDOW, ATTENTION_WINDOW = 180, 12, 14  # days
 ATTENTION_HALF_LIFE = 5
 ATTENTION_PRIOR = Prior(names=0.05, dense=1.5, bias=3, timeliness=2)
 
@@ -67,10 +67,10 @@ class DefaultLearner(Learner):
             lessons.replay(day),
             [lessons.of(changed) for changed in sorted({*revised, day})[-DAILY_WINDOW:]],
         )
-        fit_linear(self.net, replay)
+        rows, signals = self.forecasts["signals"].find(replay)
+        fit_linear(self.net, replay, rows, signals)
         count_track_records(self.net, replay)
         train_cnn(self.net.cnn, fresh, replay, 5e-3, np.random.default_rng(day.toordinal()))
-        rows, signals = self.forecasts["signals"].find(replay)
         fit_head(self.net.head, replay.labels()[rows], signals)
 
     def _fit_attention(self, lessons: Lessons, keys: Array, rehearsed: Array) -> None:

@@ -12,7 +12,7 @@ KERNELS = ((2, 16), (4, 16))
 NORM_FLOORS = (25, 10_000)
 # The columns of the table of tokens. The daily models' weights follow them, newest first.
 SQUARED_IDF, LINEAR, ODDS, DAILY = range(4)
-SIGNALS = 23
+SIGNALS, RECORDS = 23, slice(6, 20)
 
 
 class Head(nn.Module):
@@ -43,7 +43,9 @@ class Head(nn.Module):
 
 class DefaultNet(nn.Module):
     by_token: Tensor
-    by_name: Tensor  # the linear model's weight, then the track record: log of the relative pick rate, articles, picks
+    by_name: Tensor  # the linear model's weight, then the track record: articles and picks
+    by_record: Tensor  # the linear model's weights on the signals from the track records
+    rate: Tensor  # of picks
     by_context: Tensor  # the linear model's weight, then the daily models'
     bias: Tensor
     weekdays: Tensor  # for each weekday, 1 for the members whose own day was one
@@ -52,7 +54,9 @@ class DefaultNet(nn.Module):
     def __init__(self, features: Features, models: int, alpha: float) -> None:
         super().__init__()
         self.register_buffer("by_token", torch.zeros(2**features.token_bits, DAILY + models))
-        self.register_buffer("by_name", torch.zeros(features.name_rows, 4))
+        self.register_buffer("by_name", torch.zeros(features.name_rows, 3))
+        self.register_buffer("by_record", torch.zeros(RECORDS.stop - RECORDS.start, 1))
+        self.register_buffer("rate", torch.ones(1))
         self.register_buffer("by_context", torch.zeros(features.context_rows, 1 + models))
         self.register_buffer("bias", torch.zeros(1))
         self.register_buffer("daily", torch.tensor([[1.0], [0.0]]).repeat(1, models))
@@ -66,9 +70,13 @@ class DefaultNet(nn.Module):
         text, title = self._tf_idf(inputs["tokens"], inputs["counts"], inputs["owners"], inputs["names"].shape[0])
         words, names = text + title, embedding(inputs["names"], self.by_name)
         context = embedding(inputs["context"], self.by_context).sum(1)
+        # Other names only ever add to a row, so the smaller of a name's two counts is the truer.
+        counts = names[:, :, 1:] - (names - embedding(inputs["aliases"], self.by_name))[:, :, 1:].relu()
+        records = track_record(inputs["names"], counts, self.rate)
         linear = words[:, LINEAR : LINEAR + 1] + names[:, :, :1].sum(1) + context[:, :1] + self.bias
+        linear = linear + records @ self.by_record
         signals = [linear, text[:, LINEAR:DAILY], title[:, LINEAR:DAILY], self.cnn(inputs["characters"])]
-        signals += [*track_record(inputs["names"], names[:, :, 1:]), inputs["measures"]]
+        signals += [records, inputs["measures"]]
         return torch.cat(signals, 1), words[:, DAILY:] + context[:, 1:]
 
     def _tf_idf(self, tokens: Tensor, counts: Tensor, owners: Tensor, articles: int) -> tuple[Tensor, Tensor]:
@@ -89,6 +97,7 @@ class DefaultNet(nn.Module):
         self,
         characters: Tensor,
         names: Tensor,
+        aliases: Tensor,
         tokens: Tensor,
         counts: Tensor,
         owners: Tensor,
@@ -98,7 +107,9 @@ class DefaultNet(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         chunks = {"tokens": tokens, "counts": counts, "owners": owners}
         logits = self.members(
-            *self.read(characters=characters, names=names, context=context, measures=measures, **chunks)
+            *self.read(
+                characters=characters, names=names, aliases=aliases, context=context, measures=measures, **chunks
+            )
         )
         return self.combine(logits, context, weekday)
 
@@ -112,16 +123,22 @@ def opinions(logits: Tensor, same_weekday: Tensor) -> Tensor:
     return torch.stack([logits.sigmoid(), lead.relu().tanh(), (-lead).relu().tanh(), same_weekday], 2)
 
 
-def track_record(ids: Tensor, records: Tensor) -> list[Tensor]:
+def track_record(ids: Tensor, records: Tensor, rate: Tensor) -> Tensor:
     """Each source's rate; the authors' best, worst, mean and first; and how much evidence there is for them."""
-    rates, counts = records[:, len(SOURCES) :, :1], records[:, len(SOURCES) :, 1:]
+
+    def relative(counts: Tensor, smoothing: float) -> Tensor:
+        """Log of a pick rate over the desk's, as if there were `smoothing` more articles at the desk's."""
+        return ((counts[:, :, 1:] / rate + smoothing) / (counts[:, :, :1] + smoothing)).log()
+
+    counts = records[:, len(SOURCES) :]
+    rates = relative(counts, 1)
     present = (ids[:, len(SOURCES) :, None] > 0).float()
     authors = present.sum(1)
     share = 1 / authors.clamp(min=1)
     best, worst = (rates - 9 * (1 - present)).amax(1), (rates + 9 * (1 - present)).amin(1)
     totals, anyone = counts.sum(1), authors.clamp(max=1)
-    return [
-        records[:, : len(SOURCES), 0],
+    signals = [
+        relative(records[:, : len(SOURCES)], 10)[:, :, 0],
         best * anyone,
         worst * anyone,
         rates.sum(1) * share,
@@ -132,3 +149,4 @@ def track_record(ids: Tensor, records: Tensor) -> list[Tensor]:
         ((totals[:, 1:] + 0.3) / (totals[:, :1] + 3)).log(),
         anyone,
     ]
+    return torch.cat(signals, 1)

@@ -8,15 +8,15 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from copytaster.features import SOURCES, Array, Inputs
+from copytaster.features import Array, Inputs
 from copytaster.tokens import CHUNK
-from trainer.default_net import LINEAR, NORM_FLOORS, ODDS, SQUARED_IDF, DefaultNet, Head
+from trainer.default_net import LINEAR, NORM_FLOORS, ODDS, RECORDS, SQUARED_IDF, DefaultNet, Head
 from trainer.fitting import fit_logistic, log_odds, minimize, one_hot
 from trainer.lessons import Lesson
 
 HALF_LIFE = 90  # days
 IDF_POWER = 1.15
-NAME, CONTEXT = 0.22, 0.08  # the widths of their priors, beside 1 for the whole text
+NAME, CONTEXT, RECORD = 0.2, 0.08, 0.1  # the widths of their priors, beside 1 for the whole text
 HEAD_PASSES = 30_000  # more add time, and nothing to so small a net
 HIDDEN_PENALTY, DIRECT_PENALTY, DAY_PENALTY = 25, 200, 2
 
@@ -41,41 +41,43 @@ def tf_idf(inputs: Inputs, idf: Array, scale: Array | None = None, title: bool =
     return by_article(inputs, values, len(idf))
 
 
-def fit_linear(net: DefaultNet, replay: Lesson) -> None:
-    """Logistic regression on tokens, names and context, from last night's weights; and each token's own odds."""
+def fit_linear(net: DefaultNet, replay: Lesson, rows: Array, signals: Array) -> None:
+    """Logistic regression on tokens, names, context and track records, from last night's weights.
+
+    The track records are those that `rows` of the replay had on their own day. With them in the fit, the words
+    need only explain what the authors' records do not.
+    """
     inputs, weight, rate = replay.inputs, replay.weight, _pick_rate(replay)
     tallies = np.stack([np.ones_like(weight), weight, weight * replay.picked], 1)
     seen, articles, picks = (by_article(inputs, np.sign(inputs["counts"]), len(net.by_token)).T @ tallies).T
     idf = ((np.log((weight.sum() + 1) / (articles + 1)) + 1) ** IDF_POWER * (seen >= 2)).astype(np.float32)
     names, context = one_hot(inputs["names"], len(net.by_name)), one_hot(inputs["context"], len(net.by_context))
-    x = sparse.hstack(
-        [tf_idf(inputs, idf), NAME * names, CONTEXT * context, sparse.csr_array(np.ones((len(replay), 1), np.float32))],
-        "csr",
-    )
-    tables = [net.by_token[:, LINEAR], net.by_name[:, 0], net.by_context[:, 0], net.bias]
-    scales = np.concatenate(
-        [idf, np.full(len(net.by_name), NAME), np.full(len(net.by_context), CONTEXT), [1]], dtype="f"
-    )
+    records = np.zeros((len(replay), len(net.by_record)), np.float32)
+    usual = signals[:, RECORDS].mean(0) if len(rows) else records[0].copy()
+    if len(rows):
+        records[rows] = signals[:, RECORDS] - usual
+    dense = sparse.csr_array(np.hstack([RECORD * records, np.ones_like(records[:, :1])]))
+    x = sparse.hstack([tf_idf(inputs, idf), NAME * names, CONTEXT * context, dense], "csr")
+    tables = [net.by_token[:, LINEAR], net.by_name[:, 0], net.by_context[:, 0], net.by_record[:, 0], net.bias]
+    widths = (np.full(len(table), width) for table, width in zip(tables[1:], (NAME, CONTEXT, RECORD, 1), strict=True))
+    scales = np.concatenate([idf, *widths], dtype=np.float32)
     start = np.divide(torch.cat(tables).cpu().numpy(), scales, np.zeros_like(scales), where=scales > 0)
-    start[-1] -= log_odds(replay)
+    start[-1] -= log_odds(replay) - usual @ net.by_record[:, 0].cpu().numpy()
     # Picks and passes weigh the same in all, as rare picks would otherwise barely move the weights.
     evidence = 2 * min(10 * rate, 1) ** 0.5  # each of very rare picks would otherwise be learned by heart
     balanced = evidence * replay.faded(HALF_LIFE) / np.where(replay.picked, 2 * rate, 2 * (1 - rate))
     fitted = scales * fit_logistic(x, replay.picked, balanced, net.bias.device, start=start)
     for table, part in zip(tables, torch.from_numpy(fitted).split([len(table) for table in tables]), strict=True):
         table.copy_(part)
-    net.bias += log_odds(replay)
+    net.bias += log_odds(replay) - float(usual @ net.by_record[:, 0].cpu().numpy())
     net.by_token[:, SQUARED_IDF] = torch.from_numpy(idf**2)
     net.by_token[:, ODDS] = torch.from_numpy(idf * np.log((picks + 2) / (articles * rate + 2)))
 
 
 def count_track_records(net: DefaultNet, replay: Lesson) -> None:
-    ids, rate, rows = replay.inputs["names"], _pick_rate(replay), len(net.by_name)
-    articles, picks = (one_hot(ids, rows).T @ np.stack([replay.weight, replay.weight * replay.picked], 1)).T
-    smoothing = np.ones(rows, np.float32)  # in articles at the desk's usual rate
-    smoothing[ids[:, : len(SOURCES)]] = 10
-    relative = np.log((picks / rate + smoothing) / (articles + smoothing))
-    net.by_name[:, 1:] = torch.from_numpy(np.stack([relative, articles, picks], 1))
+    both = one_hot(np.hstack([replay.inputs["names"], replay.inputs["aliases"]]), len(net.by_name))
+    net.by_name[:, 1:] = torch.from_numpy(both.T @ np.stack([replay.weight, replay.weight * replay.picked], 1))
+    net.rate.fill_(_pick_rate(replay))
 
 
 def fit_head(head: Head, lesson: Lesson, signals: Array) -> None:

@@ -32,6 +32,11 @@ def same(one, other):
 def test_the_counts_are_those_of_a_plain_tokenizer(text):
     tokens = re.findall(f"[^{SPACES}{MARKS}{UNSPACED}]+|[{MARKS}{UNSPACED}]", text.lower())
     runs = [*tokens, *zip(tokens, tokens[1:], strict=False)]  # noqa: RUF007
+    runs += [
+        run
+        for run in zip(tokens, tokens[1:], tokens[2:], strict=False)
+        if re.fullmatch(f"[{MARKS}{UNSPACED}]+", "".join(run))
+    ]
     counts = count_runs([text], [False], 28)["counts"]
     assert sorted(np.exp(counts[counts > 0] - 1).round()) == sorted(runs.count(run) for run in set(runs))
 
