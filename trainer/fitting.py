@@ -34,7 +34,7 @@ def fit_logistic(
     offset: Array | float = 0,
     start: Array | None = None,
 ) -> Array:
-    """The w that minimises Σ weight · log loss(x·w + offset) + ‖w‖²/2, by Newton's method with conjugate gradients.
+    """The w that minimises Σ weight · log loss(x·w + offset) + ‖w‖²/2, by Newton's method and conjugate gradients.
 
     The penalty is the same for every column, so a column's scale is its prior's width.
     """
@@ -53,19 +53,22 @@ def fit_logistic(
     def loss(z: Tensor, w: Tensor) -> Tensor:
         return binary_cross_entropy_with_logits(z.double(), y.double(), weights.double(), reduction="sum") + w @ w / 2
 
+    squares = sparse.csr_array((x.data**2, x.indices, x.indptr), x.shape)
+    diagonal = 1 + torch.from_numpy(squares.T @ (weights * z.sigmoid() * (-z).sigmoid()).cpu().numpy()).to(device)
+    del squares
     for _ in range(25):
         p = z.sigmoid()
         curvature, gradient = weights * p * (1 - p), columns @ (weights * (p - y)) + w
-        step, residual, direction = torch.zeros_like(w), -gradient, -gradient
-        size = first = residual @ residual
+        step, residual, direction = torch.zeros_like(w), -gradient, -gradient / diagonal
+        size = first = residual @ direction
         for _ in range(30):
             if size <= 0.01 * first:
                 break
             bent = columns @ (curvature * (rows @ direction)) + direction
             length = size / (direction @ bent)
             step, residual = step + length * direction, residual - length * bent
-            size, previous = residual @ residual, size
-            direction = residual + size / previous * direction
+            size, previous = residual @ (residual / diagonal), size
+            direction = residual / diagonal + size / previous * direction
         shift, before = rows @ step, loss(z, w)
         for _ in range(20):
             if (after := loss(z + shift, w + step)) <= before:
