@@ -9,6 +9,7 @@ fits its own head, daily models and attention on them, from WARM_UP days before 
 import copy
 from collections.abc import Sequence
 from datetime import date, timedelta
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -61,7 +62,7 @@ class Ablation(Training):
 
 
 def main() -> None:
-    arguments = command_line(__doc__)
+    arguments = command_line(__doc__, scores={"type": Path})
     settings, results = read_settings(model="default", timezone=arguments.timezone), Results()
     with scratch_archive(read_messages(Source(arguments.file), settings), settings) as archive:
         training, days = Ablation(settings, archive), judged_days(archive, arguments.last_days)

@@ -3,6 +3,7 @@
 import argparse
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from launcher.terminal import console, table
 from trainer.figures import Figures, judge
 
 
-def command_line(description: str | None, last_days: int = 28) -> argparse.Namespace:
+def command_line(description: str | None, last_days: int = 28, **flags: dict[str, Any]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("file", type=Path)
     parser.add_argument("--timezone")
     parser.add_argument("--last-days", type=int, default=last_days)
-    parser.add_argument("--scores", type=Path, help="for the ablation: write the whole model's scores")
+    for name, options in flags.items():
+        parser.add_argument(f"--{name}", **options)
     return parser.parse_args()
 
 

@@ -64,12 +64,15 @@ class SetWatcher:
             return self._complain(f"Redis at {self._store.address} holds no model set; {remedy}")
         if self._taster is None or name != self._taster.manifest.name:
             model_set = self._store.read(name, [precision_for(self._device)])
-            self._taster = Taster(model_set, self._settings.timezone, self._device, self._settings.threads)
+            settings = self._settings
+            self._taster = Taster(model_set, settings.timezone, self._device, settings.threads, settings.audit_share)
             self._on_swap(self._taster)
-            log.info("scoring with model set %s on the %s, in %s", name, self._device, self._taster.precision)
+            log.info("using model set %s on the %s, in %s", name, self._device, self._taster.precision)
         self._complaint = ""
 
     def _complain(self, complaint: str) -> None:
         if complaint != self._complaint:
             self._complaint = complaint
-            log.warning("%s: %s", f"keeping {self._taster.manifest.name}" if self._taster else "waiting", complaint)
+            log.warning(
+                "%s: %s", f"keeping {self._taster.manifest.name}" if self._taster else "waiting for a model", complaint
+            )

@@ -32,4 +32,4 @@ def load(folder: str | os.PathLike[str] | None = None, **settings: Any) -> Taste
         if not (path / "manifest.json").exists():
             raise CopytasterError(f"{folder} holds no model set: run `copytaster train`")
         model_set = read_set(path, precisions)
-    return Taster(model_set, chosen.timezone, device, chosen.threads)
+    return Taster(model_set, chosen.timezone, device, chosen.threads, chosen.audit_share)

@@ -138,8 +138,8 @@ def consumer(settings: Settings, group: str | None = None) -> Iterator[Any]:
 class Sender:
     """Sends a batch and waits for every answer, which also keeps the client's unbounded buffer to one batch."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, patience: int | None = None) -> None:
+        self._settings, self._patience = settings, patience or PATIENCE
         self._client = self._connect()
 
     def partitions(self, topic: str) -> int:
@@ -171,11 +171,11 @@ class Sender:
                 refused.append(place)
         # Only the futures tell: flush() returns normally after a failed send, and raises for a batch that was split.
         with suppress(UnknownError):
-            self._client.flush(2 * PATIENCE)
+            self._client.flush(2 * self._patience)
         for place, future in futures.items():
             try:
                 if not future.succeeded():
-                    future.get(2 * PATIENCE)
+                    future.get(2 * self._patience)
             except (MessageSizeTooLargeError, RecordListTooLargeError):
                 refused.append(place)
         if refused:
@@ -185,15 +185,15 @@ class Sender:
 
     def _connect(self) -> Any:
         return KafkaProducer(
-            **_connection(self._settings),
+            **_connection(self._settings) | {"request_timeout_ms": self._patience * 1000},
             enable_idempotence=True,
             allow_auto_create_topics=False,
             metrics_enabled=False,
             batch_size=2**18,
             linger_ms=100,  # never waited out: each batch ends with a flush
             max_request_size=LARGEST_RECORD,
-            max_block_ms=PATIENCE * 1000,
-            delivery_timeout_ms=2 * PATIENCE * 1000,
+            max_block_ms=self._patience * 1000,
+            delivery_timeout_ms=2 * self._patience * 1000,
         )
 
 

@@ -87,4 +87,10 @@ def _split(cell: str) -> list[Any]:
     return names
 
 
-_READERS: dict[str, Callable[[Any], Any]] = {"id": _id, "selected": _selected, "authors": _names, "entities": _names}
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "id": _id,
+    "selected": _selected,
+    "backlog": _selected,
+    "authors": _names,
+    "entities": _names,
+}

@@ -1,6 +1,6 @@
-"""What the trainer has to report. It is kept in DATA_DIR."""
+"""What the trainer and the crawler report. They post it in Redis for the desk."""
 
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from typing import Self
 
@@ -17,13 +17,36 @@ class DayQuality(BaseModel):
     picks: int
     auc: float
     average_precision: float
-    recall: float  # of the shortlist
+    recall: float  # of the shortlist, among the picks that were made
     share: float  # of the pool that was shortlisted
     mean_score: float
 
 
+class Recall(BaseModel):
+    """Of the shortlist, over the last days."""
+
+    days: int
+    share: float  # of the pool that was shortlisted
+    missed: float
+    estimate: float
+    interval: tuple[float, float] | None  # None is unverified
+
+
+class FailingFeed(BaseModel):
+    feed: str
+    error: str
+    failures: int
+
+
+class FeedReport(BaseModel):
+    at: datetime
+    feeds: int
+    failing: list[FailingFeed]
+
+
 class Logbook(BaseModel):
     days: dict[date, DayQuality] = {}
+    recall: Recall | None = None
 
     @classmethod
     def read(cls, data_dir: Path) -> Self:

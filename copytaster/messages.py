@@ -36,6 +36,9 @@ class Article(Message):
     abstract: str | None = None
     subcategory: str | None = None
     entities: list[str] | None = None
+    backlog: bool | None = Field(
+        None, description="It was old when it was found, so it is no pass unless someone saw it."
+    )
 
     @model_validator(mode="after")
     def _has_text(self) -> Self:
@@ -66,6 +69,7 @@ class Score(Message):
     day: date
     score: float = Field(ge=0, le=1, description="The probability of a pick.")
     shortlisted: bool
+    audit: float | None = Field(None, gt=0, le=1, description="On the sample from below the threshold: its chance.")
     learning: bool = Field(description="Too few picks have been judged to set a threshold, so all is shortlisted.")
     model_set: str
     trained_through: date

@@ -1,6 +1,8 @@
 """Where a consumer keeps its place."""
 
 import logging
+import sqlite3
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -48,25 +50,50 @@ class GroupBookmark:
         return all((consumer.committed(partition) or 0) >= end for partition, end in ends.items())
 
 
-class MemoryBookmark:
-    """Reads every partition from its start, alone, and remembers its place only while the process lives."""
+class StoredBookmark:
+    """Keeps the offsets beside what was read, so that the two cannot part. No consumer group is involved."""
 
     group = None
 
-    def __init__(self) -> None:
-        self._positions: Positions = {}
+    def __init__(
+        self,
+        database: sqlite3.Connection,
+        topics: Sequence[dict[str, Any]],
+        on_gap: Callable[[Any, Positions], None] = lambda *_: None,
+    ) -> None:
+        self._database, self._on_gap = database, on_gap
+        # Keyed by Kafka's own id for the topic, so that a new topic of the same name is read from its start.
+        database.execute(
+            "CREATE TABLE IF NOT EXISTS offsets (topic_id, partition, next, PRIMARY KEY (topic_id, partition))"
+        )
+        self._ids = {
+            TopicPartition(topic["name"], partition["partition_index"]): str(topic.get("topic_id") or topic["name"])
+            for topic in topics
+            for partition in topic["partitions"]
+        }
 
     def join(self, consumer: Any, topics: list[str]) -> None:
-        consumer.assign(partitions(consumer, topics))
-        for partition, at in self._positions.items():
-            consumer.seek(partition, at)
+        firsts = consumer.beginning_offsets(list(self._ids))
+        stored = {partition: self._next(partition) for partition in firsts}
+        if overtaken := {part: first for part, first in firsts.items() if 0 <= stored[part] < first}:
+            self._on_gap(consumer, overtaken)
+        consumer.assign(list(firsts))
+        for partition, first in firsts.items():
+            consumer.seek(partition, max(stored[partition], first))
 
     def commit(self, consumer: Any, positions: Positions) -> bool:
-        self._positions |= positions
+        rows = [(self._ids[partition], partition.partition, at) for partition, at in positions.items()]
+        with self._database:
+            self._database.executemany("REPLACE INTO offsets VALUES (?, ?, ?)", rows)
         return True
 
     def reached(self, consumer: Any, ends: Positions) -> bool:
-        return all(self._positions.get(partition, 0) >= end for partition, end in ends.items())
+        return all(self._next(partition) >= end for partition, end in ends.items())
+
+    def _next(self, partition: TopicPartition) -> int:
+        """-1 for a partition that has never been read."""
+        query = "SELECT coalesce(max(next), -1) FROM offsets WHERE topic_id = ? AND partition = ?"
+        return self._database.execute(query, (self._ids[partition], partition.partition)).fetchone()[0]
 
 
 def partitions(consumer: Any, topics: list[str]) -> list[TopicPartition]:

@@ -1,6 +1,7 @@
 """Where the shortlist ends."""
 
 from datetime import date
+from hashlib import blake2b
 
 import numpy as np
 
@@ -10,20 +11,27 @@ MIN_PICKS = 50  # fewer would let a few early picks hide most of the pool
 LATE_DAYS = 2
 
 
-def threshold_for_recall(scores: Array, picked: Array, recall: float) -> float | None:
-    """The score that keeps `recall` of the picks, or None while there are too few picks to tell."""
-    if picked.sum() < MIN_PICKS:
-        return None
-    return float(np.quantile(scores[picked], 1 - recall, method="lower"))
+def threshold_for_recall(scores: Array, picks: Array, recall: float) -> float:
+    """The score that keeps `recall` of the picks. `picks` is 1 or 0, or for an unseen article its chance of a pick."""
+    return float(np.quantile(scores, 1 - recall, weights=picks, method="inverted_cdf"))
 
 
-def threshold_for_budget(scores: Array, picks: int, articles: int) -> float | None:
-    """The score that `articles` of these reached, or None while there are too few picks to trust the ranking."""
-    if picks < MIN_PICKS:
-        return None
+def threshold_for_budget(scores: Array, articles: int) -> float:
+    """The score that `articles` of these reached."""
     return float(np.sort(scores)[-articles]) if articles < len(scores) else 0.0
 
 
 def shortlisted(score: float, threshold: float | None, day: date, trained_through: date) -> bool:
-    """Imported history is scored like any article, but it is not news."""
-    return (trained_through - day).days <= LATE_DAYS and (threshold is None or score >= threshold)
+    return is_news(day, trained_through) and (threshold is None or score >= threshold)
+
+
+def is_news(day: date, trained_through: date) -> bool:
+    """Imported history is scored like any article, but never put before the editors."""
+    return (trained_through - day).days <= LATE_DAYS
+
+
+def audit_chance(id: str, share: float) -> float | None:
+    """`share` for that share of all ids, and None for the rest. It is drawn by id, so that repeats agree."""
+    return (
+        share if int.from_bytes(blake2b(id.encode(), digest_size=4, person=b"audit").digest()) < share * 2**32 else None
+    )

@@ -1,5 +1,6 @@
 """Every setting, described where it is declared. Flags beat COPYTASTER_* variables, which beat a .env file."""
 
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -71,6 +72,22 @@ class Settings(BaseSettings):
         None, ge=1, description="articles a day to shortlist, in place of a target recall"
     )
 
+    audit_share: float = Field(
+        0.05, ge=0, le=1, description="the share of held-back articles that editors get to check"
+    )
+
+    poll_seconds: int = Field(600, ge=1, description="how often each feed is polled")
+    desk_host: str = Field("127.0.0.1", description="the desk's address; any but loopback needs a password or a proxy")
+    desk_port: int = Field(8420, ge=0, le=65535, description="the desk's port")
+    desk_password: SecretStr | None = Field(None, description="the password that editors give with their own name")
+    desk_proxy_header: str | None = Field(None, description="the header in which a proxy names the signed-in editor")
+    desk_proxies: str = Field("127.0.0.1,::1", description="the addresses or networks that this proxy calls from")
+
+    @field_validator("desk_proxies")
+    @classmethod
+    def _are_networks(cls, text: str) -> str:
+        return ",".join(str(ip_network(part.strip())) for part in text.split(","))
+
     @field_validator("fields")
     @classmethod
     def _is_a_mapping(cls, text: str) -> str:
@@ -95,6 +112,9 @@ class Settings(BaseSettings):
         if "SSL" not in protocol and (self.kafka_ssl_cafile or self.kafka_ssl_certfile):
             raise ValueError("the KAFKA_SSL_* files go with a KAFKA_SECURITY_PROTOCOL of SSL or SASL_SSL")
         return self
+
+    def proxies(self) -> list[IPv4Network | IPv6Network]:
+        return [ip_network(part) for part in self.desk_proxies.split(",")]
 
     def mapping(self) -> Fields:
         return Fields(self.fields, self.date_order)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import redis
+from pydantic import BaseModel
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -13,6 +14,8 @@ from copytaster.errors import CopytasterError, Unavailable
 from copytaster.modelset import Manifest, ModelSet, Precision
 from copytaster.settings import Settings
 from copytaster.shelf import Shelf, read_set
+
+Report = TypeVar("Report", bound=BaseModel)
 
 PIECE = 2**19  # under the smallest limit that Redis can put on a value
 GRACE = 120  # seconds that a replaced set stays readable, for scorers that are halfway through it
@@ -22,7 +25,7 @@ UPLOAD = 900  # seconds until an abandoned upload expires
 class Store:
     """A set is one Redis hash, so eviction takes all of it or none."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, patience: float = 5) -> None:
         url, ca = settings.redis_url.get_secret_value(), settings.redis_ssl_cafile
         if ca and not url.startswith("rediss:"):
             raise CopytasterError("REDIS_SSL_CAFILE goes with a REDIS_URL that starts with rediss://")
@@ -31,8 +34,8 @@ class Store:
                 raise ValueError
             self._redis: Any = redis.Redis.from_url(
                 url,
-                socket_timeout=10,
-                socket_connect_timeout=5,
+                socket_timeout=patience,
+                socket_connect_timeout=patience,
                 retry=Retry(NoBackoff(), 1),
                 **({"ssl_ca_certs": str(ca)} if ca else {}),
             )
@@ -92,6 +95,15 @@ class Store:
             return None
         self.publish(read_set(shelf.folder / name))
         return name
+
+    def post(self, name: str, report: BaseModel) -> None:
+        with self._talking():
+            self._redis.set(f"{self._prefix}report:{name}", report.model_dump_json())
+
+    def posted(self, name: str, kind: type[Report]) -> Report | None:
+        with self._talking():
+            data = self._redis.get(f"{self._prefix}report:{name}")
+        return kind.model_validate_json(data) if data else None
 
     def _key(self, name: str | None) -> str:
         return f"{self._prefix}set:{name}"

@@ -15,7 +15,7 @@ from copytaster.features import BATCH, Array
 from copytaster.messages import Article, Score, parse
 from copytaster.modelset import ModelSet, Precision
 from copytaster.runtime import Session
-from copytaster.selection import shortlisted
+from copytaster.selection import audit_chance, is_news, shortlisted
 from copytaster.settings import Device
 
 PROBE_TOLERANCE = 2e-3
@@ -26,8 +26,16 @@ def precision_for(device: Device) -> Precision:
 
 
 class Taster:
-    def __init__(self, model_set: ModelSet, zone: ZoneInfo, device: Device = "cpu", threads: int | None = None) -> None:
+    def __init__(
+        self,
+        model_set: ModelSet,
+        zone: ZoneInfo,
+        device: Device = "cpu",
+        threads: int | None = None,
+        audit_share: float = 0,
+    ) -> None:
         self.manifest, self.zone, self.device = model_set.manifest, zone, device
+        self.audit_share = audit_share
         self.precision = precision_for(device)
         self._session = Session(model_set.graphs[self.precision], device, threads or 1)
         probes = self.manifest.probes
@@ -53,22 +61,26 @@ class Taster:
         arrivals = zip(batch, arrived or [time.time()] * len(batch), strict=True)
         moments = [moment(article.crawled_at, arrival, self.zone) for article, arrival in arrivals]
         scores, attention = self.predict(batch, moments)
-        days, weights = [when.date() for when in moments], attention.astype(float).round(4).tolist()
-        return [
-            Score(
-                id=article.id,
-                title=article.title,
-                url=article.url,
-                day=day,
-                score=score,
-                shortlisted=shortlisted(score, manifest.threshold, day, manifest.trained_through),
-                learning=manifest.threshold is None,
-                model_set=name,
-                trained_through=manifest.trained_through,
-                attention=dict(zip(manifest.members, weight, strict=True)),
+        threshold, through, verdicts = manifest.threshold, manifest.trained_through, []
+        weights = attention.astype(float).round(4).tolist()
+        for article, when, score, weight in zip(batch, moments, scores.tolist(), weights, strict=True):
+            listed = shortlisted(score, threshold, day := when.date(), through)
+            verdicts.append(
+                Score(
+                    id=article.id,
+                    title=article.title,
+                    url=article.url,
+                    day=day,
+                    score=score,
+                    shortlisted=listed,
+                    audit=audit_chance(article.id, self.audit_share) if not listed and is_news(day, through) else None,
+                    learning=threshold is None,
+                    model_set=name,
+                    trained_through=through,
+                    attention=dict(zip(manifest.members, weight, strict=True)),
+                )
             )
-            for article, day, score, weight in zip(batch, days, scores.tolist(), weights, strict=True)
-        ]
+        return verdicts
 
     def explain(
         self, article: Article | Mapping[str, Any], most: int = 12, arrived: float | None = None

@@ -17,6 +17,7 @@ KAFKA = ("kafka_", "topic_prefix", "_topic", "fields", "date_order")
 FILES = ("fields", "date_order", "encoding")
 REDIS = ("redis_", "topic_prefix")
 COMPUTE = ("timezone", "device", "threads")
+DESK = ("desk_",)
 MODEL = ("model", "attention_", "target_recall", "reading_budget")
 
 
@@ -63,10 +64,15 @@ def grammar(with_settings: bool = True) -> argparse.ArgumentParser:
         *COMPUTE,
         *MODEL,
         *FILES,
+        *DESK,
     )
     reading(add, nargs="?")
     add("--last-days", type=positive, default=10, metavar="N", help="days to replay; earlier ones are history (10)")
-    add("--exit", action="store_true", help="stop after the last day")
+    add("--exit", action="store_true", help="stop after the last day, and open no desk")
+
+    everything = *COMPUTE, *MODEL, *DESK, "data_dir", "poll_", "audit_", "metrics_"
+    add = command("run", "run:run", "run everything on this machine, from a list of feeds to the desk", *everything)
+    add("feeds", type=Path, help="feed addresses, one a line, or OPML")
 
     add = command(
         "local", "operate:local", "run Kafka and Redis on this machine until stopped", *KAFKA[1:3], "data_dir"
@@ -81,7 +87,15 @@ def grammar(with_settings: bool = True) -> argparse.ArgumentParser:
     add = command("produce", "operate:produce", "send a file's articles and picks to the topics", *KAFKA, *FILES)
     reading(add)
 
-    add = command("score", "operate:score", "score the article topic", *KAFKA, *REDIS, *COMPUTE, "metrics_", "scorer_")
+    add = command("crawl", "operate:crawl", "poll feeds into the article topic", *KAFKA, *REDIS, "data_dir", "poll_")
+    add("feeds", type=Path, help="feed addresses, one a line, or OPML")
+    add("--once", action="store_true", help="poll each feed once, and exit")
+
+    command("desk", "operate:desk", "serve the editors' page", *KAFKA, *REDIS, *COMPUTE, *DESK, "data_dir")
+
+    add = command(
+        "score", "operate:score", "score the article topic", *KAFKA, *REDIS, *COMPUTE, "metrics_", "scorer_", "audit_"
+    )
     add("--drain", action="store_true", help="exit once caught up")
 
     add = command(
@@ -133,8 +147,8 @@ def _add_settings(parser: argparse.ArgumentParser, marks: tuple[str, ...]) -> No
     for name, field in Settings.model_fields.items():
         if name.startswith(marks) or name.endswith(marks):
             text = f"{field.description} ({shown_default(name)})".removesuffix(" ()").replace("%", "%%")
-            flag = "--" + name.replace("_", "-")
-            group.add_argument(flag, dest=f"set:{name}", metavar=name.rpartition("_")[2].upper(), help=text)
+            flags = dict.fromkeys("--" + own.replace("_", "-") for own in (name.removeprefix("desk_"), name))
+            group.add_argument(*flags, dest=f"set:{name}", metavar=name.rpartition("_")[2].upper(), help=text)
 
 
 def main() -> None:

@@ -1,7 +1,10 @@
 """Replays a newsroom day by day through real topics, the real trainer and the real scorer."""
 
 import logging
+import os
+import sys
 import time
+import webbrowser
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,12 +12,14 @@ from datetime import date, datetime, timedelta
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Event
+from threading import Event, Thread
 from typing import Any
 
 from kafka import TopicPartition
 from rich.text import Text
 
+from consumers.desk.access import require_safe_address
+from consumers.desk.service import serve
 from consumers.scorer import Scorer
 from copytaster import broker
 from copytaster.days import last_ended_day
@@ -24,7 +29,7 @@ from copytaster.settings import Settings
 from copytaster.shelf import Shelf
 from copytaster.text import plain
 from launcher.figures import show_figures
-from launcher.newsroom import generate
+from launcher.newsroom import generate, this_morning
 from launcher.services import local_services
 from launcher.terminal import console, printable, progress, table
 from producers.files import produce
@@ -38,6 +43,7 @@ SHOWN = 8
 def demo(settings: Settings, source: Source | None, last_days: int, exit: bool) -> None:
     for package in ("consumers", "trainer"):
         logging.getLogger(package).setLevel(logging.WARNING)
+    require_safe_address(settings)
     zone = settings.timezone
     messages = read_messages(source, settings) if source else generate(last_ended_day(time.time(), zone), zone)
     with scratch_archive(messages, settings) as newsroom, TemporaryDirectory(prefix="copytaster-") as folder:
@@ -46,14 +52,15 @@ def demo(settings: Settings, source: Source | None, last_days: int, exit: bool) 
             "A generated newsroom: its stories, sources and picks are made up, and its taste changed 5 days ago."
         )
         console.print(f"Newsroom: {source.file}" if source else generated, style="bold")
+        port = settings.desk_port if "desk_port" in settings.model_fields_set else 0  # any that is free
         with local_services(Path(folder, "services")) as services:
-            settings = settings.elsewhere(**services.settings, data_dir=Path(folder), metrics_port=0)
+            settings = settings.elsewhere(**services.settings, data_dir=Path(folder), metrics_port=0, desk_port=port)
             console.print(f"Kafka is up at {settings.kafka_bootstrap_servers}, Redis at port {services.redis.port}.")
             broker.create_topics(settings)
-            _replay(settings, newsroom, days, exit)
+            _replay(settings, newsroom, days, [] if source else this_morning(datetime.now(zone)), exit)
 
 
-def _replay(settings: Settings, newsroom: Archive, days: list[date], exit: bool) -> None:
+def _replay(settings: Settings, newsroom: Archive, days: list[date], today: list[Article], exit: bool) -> None:
     history = [day for day in newsroom.days() if day < days[0]]
     console.print(f"Learning from {len(history)} days of history.")
     produce(settings, (message for day in history for message in chain(newsroom.articles(day), _labels(newsroom, day))))
@@ -73,8 +80,15 @@ def _replay(settings: Settings, newsroom: Archive, days: list[date], exit: bool)
             run_night(settings, time.time(), min(day, last_ended_day(time.time(), settings.timezone)))
         show_figures(judged, settings.model)
         if not exit:
-            console.print("\nThe services and the scorer are still running. Ctrl-C stops them and removes their data.")
+            produce(settings, today)
+            serve(settings, scorer.stop, _open)
             running.result()
+
+
+def _open(address: str) -> None:
+    console.print(f"\nThe desk is at {address}\nCtrl-C stops everything, and removes the demo's data.", style="bold")
+    if console.is_terminal and (sys.platform == "darwin" or "DISPLAY" in os.environ):  # else a text browser might start
+        Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
 
 def _labels(newsroom: Archive, day: date) -> list[Label]:

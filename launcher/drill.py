@@ -18,9 +18,9 @@ from copytaster.messages import Article, Label, Score
 from copytaster.offsets import partitions
 from copytaster.settings import Settings
 from copytaster.shelf import Shelf
-from launcher.faults import COMMAND, FAULTS, System
+from launcher.faults import FAULTS, System
 from launcher.newsroom import generate
-from launcher.services import local_services
+from launcher.services import COMMAND, local_services
 from producers.files import produce
 from trainer.archive import open_archive
 

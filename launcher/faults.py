@@ -1,10 +1,8 @@
 """The drill's system of real processes, and its faults. Each fault returns the evidence that it fired."""
 
-import os
 import random
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -16,9 +14,8 @@ from copytaster.errors import CopytasterError, Unavailable
 from copytaster.offsets import partitions
 from copytaster.settings import Settings
 from copytaster.store import Store
-from launcher.services import Services
+from launcher.services import COMMAND, Services, environment
 
-COMMAND = (sys.executable, "-m", "launcher")
 SCORERS = 3
 Process = subprocess.Popen[bytes]
 
@@ -48,11 +45,10 @@ class System:
             child.wait()
 
     def spawn(self, *command: str) -> Process:
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("COPYTASTER_")}
-        environment, folder = inherited | self.settings.variables(), self.settings.data_dir
+        folder = self.settings.data_dir
         path = folder / f"process-{len(self._logs)}.log"
         with path.open("wb") as log:
-            child = subprocess.Popen(command, env=environment, cwd=folder, stdout=log, stderr=log)
+            child = subprocess.Popen(command, env=environment(self.settings), cwd=folder, stdout=log, stderr=log)
         self._logs[child] = path
         return child
 

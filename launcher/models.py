@@ -24,11 +24,17 @@ def show(settings: Settings) -> None:
 
 
 def quality(settings: Settings) -> None:
+    logbook = Logbook.read(settings.data_dir)
     listing = table("day", "served by", "pool", "picks", "AUC", "AP", "shortlisted", "recall")
-    for day, q in sorted(Logbook.read(settings.data_dir).days.items()):
+    for day, q in sorted(logbook.days.items()):
         figures = f"{q.auc:.3f}", f"{q.average_precision:.3f}", f"{q.share:.0%}", f"{q.recall:.0%}"
         listing.add_row(str(day), q.model_set, str(q.articles), str(q.picks), *figures)
     console.print(listing if listing.rows else "no day has been scored, picked from and then read by `train` yet")
+    if recall := logbook.recall:
+        interval = "{:.0%} to {:.0%}".format(*recall.interval) if recall.interval else "unverified: no seen records"
+        console.print(
+            f"Recall over {recall.days} days: {recall.estimate:.0%} ({interval}); {recall.missed:.0f} picks missed."
+        )
 
 
 def rollback(settings: Settings, name: str | None) -> None:

@@ -105,6 +105,15 @@ def generate(
             )
 
 
+def this_morning(now: datetime) -> list[Article]:
+    """Today's articles so far, for the editors to pick from."""
+    articles = [m for m in generate(now.date(), ZoneInfo("UTC"), days=1, seed=1) if isinstance(m, Article)]
+    midnight = now.replace(hour=0, minute=0, second=0)
+    for number, article in enumerate(articles):
+        article.crawled_at = midnight + (now - midnight) * number / len(articles)
+    return articles
+
+
 def _story(section: str, chance: random.Random) -> tuple[str, str]:
     headlines, sentences = (text.split("|") for text in SECTIONS[section])
     facts = {slot: chance.choice(words.split("|")) for slot, words in WORDS.items()}

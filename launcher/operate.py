@@ -32,8 +32,7 @@ def local(settings: Settings, dir: Path | None, kafka_port: int, redis_port: int
         lines = [f"COPYTASTER_{name.upper()}={value}" for name, value in services.settings.items()]
         print("ready", *lines, sep="\n", flush=True)
         while not stop.wait(1):
-            services.kafka.require_running()
-            services.redis.require_running()
+            services.require_running()
 
 
 def topics(settings: Settings) -> None:
@@ -53,3 +52,16 @@ def score(settings: Settings, drain: bool) -> None:
     from consumers.scorer import Scorer
 
     Scorer(settings, stop).run(drain)
+
+
+def crawl(settings: Settings, feeds: Path, once: bool) -> None:
+    from producers import crawler, feedlist
+
+    crawler.crawl(settings, feedlist.read_feed_list(feeds), Event() if once else stop_signal(), once)
+
+
+def desk(settings: Settings) -> None:
+    stop = stop_signal()
+    from consumers.desk.service import serve
+
+    serve(settings, stop, lambda address: print(f"The desk is at {address}", flush=True))

@@ -1,8 +1,10 @@
 """A real Kafka and a real Redis on this machine's loopback, as child processes."""
 
 import base64
+import os
 import socket
 import subprocess
+import sys
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,9 +15,11 @@ from typing import Any
 
 from copytaster.disk import locked
 from copytaster.errors import CopytasterError
+from copytaster.settings import Settings
 from launcher import programs
 
 HOST = "127.0.0.1"
+COMMAND = (sys.executable, "-m", "launcher")
 
 
 def free_port() -> int:
@@ -57,12 +61,23 @@ class Server:
             raise CopytasterError(f"{self.name} has stopped: {cause} (see {self.log})")
 
     def stop(self) -> None:
-        self.process.terminate()
-        try:
-            self.process.wait(20)
-        except (subprocess.TimeoutExpired, KeyboardInterrupt):
-            self.process.kill()
-            self.process.wait()
+        stop_process(self.process)
+
+
+def stop_process(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    try:
+        process.wait(20)
+    except (subprocess.TimeoutExpired, KeyboardInterrupt):
+        process.kill()
+        process.wait()
+
+
+def environment(settings: Settings) -> dict[str, str]:
+    """For a child that should have these settings and no others. It must start in a folder without a .env."""
+    return {
+        name: value for name, value in os.environ.items() if not name.startswith("COPYTASTER_")
+    } | settings.variables()
 
 
 def _cause(output: str) -> str:
@@ -123,6 +138,10 @@ def running(*servers: Server) -> Iterator[None]:
 class Services:
     kafka: Server
     redis: Server
+
+    def require_running(self) -> None:
+        self.kafka.require_running()
+        self.redis.require_running()
 
     @property
     def settings(self) -> dict[str, Any]:

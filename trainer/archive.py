@@ -33,6 +33,12 @@ class Verdict(NamedTuple):
     digest: int
     picked: bool
     labelled: bool  # a pass that nobody labelled may be a pick that has not come in yet
+    judged: bool  # if not, it is neither a pick nor a pass
+    # As it was served before its day was learned, if it was:
+    score: float | None
+    shortlisted: bool | None
+    audit: float | None
+    model_set: str | None
 
 
 def fingerprint(data: bytes) -> int:
@@ -78,13 +84,23 @@ class Archive:
             for message, arrived in arrivals:
                 if isinstance(message, Article):
                     crawled = moment(message.crawled_at, arrived, self.zone)
-                    row = message.id, arrived, str(crawled.date()), crawled.timestamp(), message.encode()
-                    execute("INSERT INTO inbox VALUES (?, ?, ?, ?, ?)", row)
+                    row = (
+                        message.id,
+                        arrived,
+                        str(crawled.date()),
+                        crawled.timestamp(),
+                        message.backlog,
+                        message.encode(),
+                    )
+                    execute("INSERT INTO inbox VALUES (?, ?, ?, ?, ?, ?)", row)
                     continue
                 if isinstance(message, Score):
                     if message.day > message.trained_through:
                         served = message.score, message.shortlisted, message.model_set, str(message.trained_through)
-                        execute("INSERT OR IGNORE INTO scores VALUES (?, ?, ?, ?, ?)", (message.id, *served))
+                        execute(
+                            "INSERT OR IGNORE INTO scores VALUES (?, ?, ?, ?, ?, ?)",
+                            (message.id, *served, message.audit),
+                        )
                     continue
                 if isinstance(message, Label):
                     decided = moment(message.decided_at, arrived, self.zone).timestamp()
@@ -103,8 +119,8 @@ class Archive:
         execute = self.ledger.execute
         with self.ledger:
             execute(
-                """INSERT OR IGNORE INTO articles (id, day, arrived, crawled)
-                SELECT id, day, arrived, crawled FROM inbox ORDER BY id, arrived, rowid"""
+                """INSERT OR IGNORE INTO articles (id, day, arrived, crawled, backlog)
+                SELECT id, day, arrived, crawled, backlog FROM inbox ORDER BY id, arrived, rowid"""
             )
         for (day,) in execute("SELECT DISTINCT a.day FROM inbox CROSS JOIN articles a USING (id)").fetchall():
             self._file(date.fromisoformat(day))
@@ -112,7 +128,7 @@ class Archive:
             execute("DELETE FROM inbox")
         with self.ledger:
             for (day,) in execute("SELECT DISTINCT day FROM touched CROSS JOIN articles USING (id)").fetchall():
-                verdicts = self.verdicts(date.fromisoformat(day))
+                verdicts = [verdict for verdict in self.verdicts(date.fromisoformat(day)) if verdict.judged]
                 picks = sum(verdict.picked for verdict in verdicts)
                 digest = fingerprint(repr([verdict[:3] for verdict in verdicts]).encode())
                 execute("REPLACE INTO days VALUES (?, ?, ?, ?)", (day, picks, len(verdicts) - picks, digest))
@@ -151,25 +167,32 @@ class Archive:
         with self.ledger:
             self.ledger.executemany("DELETE FROM left_out WHERE day = ?", [[str(day)] for day in days])
 
-    def verdicts(self, day: date) -> list[Verdict]:
-        """The day's picks and passes, by id. On a day with seen records, an article that nobody saw is neither."""
-        rows = self.ledger.execute(
-            """SELECT id, digest, (SELECT max(selected) FROM decisions d WHERE d.id = a.id), id IN seen
-            FROM articles a WHERE day = ? ORDER BY id""",
-            [str(day)],
-        ).fetchall()
-        watched = any(seen for *_, seen in rows)
-        return [
-            Verdict(id, digest, bool(selected), selected is not None)
-            for id, digest, selected, seen in rows
-            if seen or selected is not None or not watched
-        ]
+    def watched(self, day: date) -> bool:
+        """Whether the day has seen records."""
+        query = "SELECT EXISTS (SELECT 1 FROM articles WHERE day = ? AND id IN seen)"
+        return bool(self.ledger.execute(query, [str(day)]).fetchone()[0])
 
-    def served(self, day: date) -> dict[str, tuple[float, bool, str]]:
-        """By id: the score that the article got before its day was learned, if it was shortlisted, and by which set."""
-        query = """SELECT id, score, shortlisted, model_set FROM articles CROSS JOIN scores USING (id)
-            WHERE day = ? AND trained_through < day"""
-        return {row[0]: row[1:] for row in self.ledger.execute(query, [str(day)])}
+    def verdicts(self, day: date) -> list[Verdict]:
+        """The day's articles, by id. One that nobody saw is no pass on a watched day, or if it is backlog."""
+        rows = self.ledger.execute(
+            """SELECT a.id, digest, (SELECT max(selected) FROM decisions d WHERE d.id = a.id),
+            a.id IN seen OR NOT (? OR coalesce(backlog, 0)), score, shortlisted, audit, model_set
+            FROM articles a LEFT JOIN scores s ON s.id = a.id AND trained_through < day WHERE day = ? ORDER BY a.id""",
+            [self.watched(day), str(day)],
+        )
+        return [
+            Verdict(
+                id,
+                digest,
+                bool(pick),
+                pick is not None,
+                bool(seen) or pick is not None,
+                score,
+                None if listed is None else bool(listed),
+                *rest,
+            )
+            for id, digest, pick, seen, score, listed, *rest in rows
+        ]
 
     def find(self, id: str) -> list[Article]:
         days = self.ledger.execute("SELECT day FROM articles WHERE id = ? AND updated > 0", [id])

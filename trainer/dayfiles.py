@@ -12,11 +12,9 @@ from copytaster.disk import write_whole
 from copytaster.errors import CopytasterError
 from copytaster.messages import Article
 
+_TYPES = {"authors": pa.list_(pa.string()), "entities": pa.list_(pa.string()), "backlog": pa.bool_()}
 # Times are kept as ISO 8601 text, which holds any year and any offset.
-SCHEMA = pa.schema(
-    (name, pa.list_(pa.string()) if name in ("authors", "entities") else pa.large_string())
-    for name in Article.model_fields
-)
+SCHEMA = pa.schema((name, _TYPES.get(name, pa.large_string())) for name in Article.model_fields)
 
 
 class DayFiles:

@@ -40,7 +40,7 @@ class DefaultLearner(Learner):
             logits = self.net.members(signals, recent)
             return self.net.combine(logits, inputs["context"], inputs["weekday"])[0], signals, logits
 
-        lesson = lessons.of(day)
+        lesson = lessons.pool(day)
         for kind, values in zip(("score", "signals", "members"), self.predict(lesson.inputs, outputs), strict=True):
             self.forecasts[kind].record(day, lesson.keys, values)
 
@@ -58,7 +58,7 @@ class DefaultLearner(Learner):
         self._fit_attention(lessons, *newest.rehearse())
 
     def _daily_fit(self, lessons: Lessons, day: date) -> DailyFit:
-        recent = lessons.replay(day, DAILY_WINDOW, share=0.3)
+        recent = lessons.replay(day, DAILY_WINDOW, share=0.3).as_shown()
         rows, logits = self.forecasts["members"].find(recent)
         return DailyFit(self.net, recent[rows], logits.reshape(-1, 1 + self._models)[:, 0])
 
@@ -92,7 +92,7 @@ class DefaultLearner(Learner):
         age = self.days[0].toordinal() - lesson.days.max(initial=0)
         arrays = opinions(tensor, same_weekday.expand_as(tensor)).numpy(), tensor.sigmoid().numpy()
         weight = 0.5 ** (age / ATTENTION_HALF_LIFE)
-        return Served(lesson.labels(), lesson.inputs["context"], *arrays, _identities(days), weight)
+        return Served(lesson.labels().as_shown(), lesson.inputs["context"], *arrays, _identities(days), weight)
 
     def _weekdays(self, days: list[date]) -> torch.Tensor:
         table = torch.zeros(7, 1 + self._models)

@@ -32,15 +32,15 @@ def cut(picked: Array, chosen: Array) -> Cut:
     )
 
 
-def judge(picked: Array, scores: Array, shortlisted: Array) -> Figures | None:
+def judge(picked: Array, scores: Array, shortlisted: Array, weight: Array | None = None) -> Figures | None:
     """None for a day without both picks and passes, which no ranking can get right or wrong."""
     if picked.all() or not picked.any():
         return None
     precision, recall, thresholds = precision_recall_curve(picked, scores)
     best = thresholds[(precision * recall / np.maximum(precision + recall, 1e-12))[:-1].argmax()]
     return Figures(
-        roc_auc_score(picked, scores),
-        average_precision_score(picked, scores),
+        roc_auc_score(picked, scores, sample_weight=weight),
+        average_precision_score(picked, scores, sample_weight=weight),
         cut(picked, scores >= best),
         cut(picked, shortlisted),
     )

@@ -1,14 +1,13 @@
 """Reads the topics into the archive."""
 
 import logging
+import sqlite3
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import date, datetime, timedelta
 from functools import partial
 from typing import Any
-
-from kafka import TopicPartition
 
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
@@ -17,52 +16,13 @@ from copytaster.days import moment
 from copytaster.errors import BadRecord
 from copytaster.files import warn_of_missing_bodies
 from copytaster.messages import Article, Label, Message, Score, Seen, parse
-from copytaster.offsets import MemoryBookmark, Positions
+from copytaster.offsets import Positions, StoredBookmark
 from copytaster.settings import Settings
 from trainer.archive import Archive
 
 log = logging.getLogger(__name__)
 
 KINDS: dict[str, type[Message]] = {"articles": Article, "labels": Label, "seen": Seen}
-
-
-class ArchiveBookmark:
-    """Keeps the offsets beside what was read, so that the two cannot part. No consumer group is involved."""
-
-    group = None
-
-    def __init__(
-        self, archive: Archive, topics: Sequence[dict[str, Any]], on_gap: Callable[[Any, Positions], None]
-    ) -> None:
-        self._ledger, self._on_gap = archive.ledger, on_gap
-        self._ids = {
-            TopicPartition(topic["name"], partition["partition_index"]): str(topic.get("topic_id") or topic["name"])
-            for topic in topics
-            for partition in topic["partitions"]
-        }
-
-    def join(self, consumer: Any, topics: list[str]) -> None:
-        firsts = consumer.beginning_offsets(list(self._ids))
-        stored = {partition: self._next(partition) for partition in firsts}
-        if overtaken := {part: first for part, first in firsts.items() if 0 <= stored[part] < first}:
-            self._on_gap(consumer, overtaken)
-        consumer.assign(list(firsts))
-        for partition, first in firsts.items():
-            consumer.seek(partition, max(stored[partition], first))
-
-    def commit(self, consumer: Any, positions: Positions) -> bool:
-        rows = [(self._ids[partition], partition.partition, at) for partition, at in positions.items()]
-        with self._ledger:
-            self._ledger.executemany("REPLACE INTO offsets VALUES (?, ?, ?)", rows)
-        return True
-
-    def reached(self, consumer: Any, ends: Positions) -> bool:
-        return all(self._next(partition) >= end for partition, end in ends.items())
-
-    def _next(self, partition: TopicPartition) -> int:
-        """-1 for a partition that has never been read."""
-        query = "SELECT coalesce(max(next), -1) FROM offsets WHERE topic_id = ? AND partition = ?"
-        return self._ledger.execute(query, (self._ids[partition], partition.partition)).fetchone()[0]
 
 
 def read_topics(settings: Settings, archive: Archive) -> None:
@@ -80,7 +40,7 @@ def read_topics(settings: Settings, archive: Archive) -> None:
         name: partial(settings.mapping().decode, kind) for name, kind in KINDS.items()
     }
     parsers["scores"] = partial(parse, Score)
-    bookmark = ArchiveBookmark(archive, [topics[name] for name in parsers], partial(_mark_gap, settings, archive))
+    bookmark = StoredBookmark(archive.ledger, [topics[name] for name in parsers], partial(_mark_gap, settings, archive))
     # The scorer sends the bad articles to the dead letters.
     Loop(settings, parsers, keep, bookmark, quiet=frozenset({"articles", "scores"})).run_once(drain=True)
     archive.settle()
@@ -122,9 +82,10 @@ def find_in_topic(settings: Settings, id: str) -> list[Article]:
         found.extend(delivery for delivery in batch if delivery.message.id == id)
         return []
 
-    broker.describe_topics(settings, ["articles"])
+    topics = list(broker.describe_topics(settings, ["articles"]).values())
     parsers = {"articles": partial(settings.mapping().decode, Article)}
-    Loop(settings, parsers, look, MemoryBookmark(), quiet=frozenset(parsers)).run_once(drain=True)
+    with closing(sqlite3.connect(":memory:")) as scratch:
+        Loop(settings, parsers, look, StoredBookmark(scratch, topics), quiet=frozenset(parsers)).run_once(drain=True)
     for delivery in found:
         delivery.message.crawled_at = moment(delivery.message.crawled_at, delivery.arrived, settings.timezone)
     return [delivery.message for delivery in sorted(found, key=lambda delivery: delivery.arrived)]

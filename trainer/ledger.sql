@@ -1,18 +1,16 @@
 -- Times are Unix seconds, and days are ISO dates in the newsroom's time zone.
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 
--- Keyed by Kafka's own id for the topic, so that a new topic of the same name is read from its start.
-CREATE TABLE offsets (topic_id TEXT, partition INTEGER, next INTEGER NOT NULL, PRIMARY KEY (topic_id, partition));
-
 -- Articles that are safe here but not yet in their day's Parquet file.
 CREATE TABLE inbox (
-    id TEXT NOT NULL, arrived REAL NOT NULL, day TEXT NOT NULL, crawled REAL NOT NULL, article BLOB NOT NULL
+    id TEXT NOT NULL, arrived REAL NOT NULL, day TEXT NOT NULL, crawled REAL NOT NULL, backlog INTEGER,
+    article BLOB NOT NULL
 );
 CREATE INDEX inbox_by_id ON inbox (id, arrived);
 
--- day, arrived and crawled are those of the first arrival; updated and digest are those of the latest.
+-- day, arrived, crawled and backlog are those of the first arrival; updated and digest are those of the latest.
 CREATE TABLE articles (
-    id TEXT PRIMARY KEY, day TEXT NOT NULL, arrived REAL NOT NULL, crawled REAL NOT NULL,
+    id TEXT PRIMARY KEY, day TEXT NOT NULL, arrived REAL NOT NULL, crawled REAL NOT NULL, backlog INTEGER,
     updated REAL NOT NULL DEFAULT 0, digest INTEGER NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
 CREATE INDEX articles_by_day ON articles (day);
@@ -28,7 +26,7 @@ CREATE TABLE seen (id TEXT PRIMARY KEY) WITHOUT ROWID;
 -- The first score that each article got from a set that had not learned its day.
 CREATE TABLE scores (
     id TEXT PRIMARY KEY, score REAL NOT NULL, shortlisted INTEGER NOT NULL, model_set TEXT NOT NULL,
-    trained_through TEXT NOT NULL
+    trained_through TEXT NOT NULL, audit REAL
 ) WITHOUT ROWID;
 
 -- Articles whose day has to be summed up again.

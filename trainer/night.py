@@ -7,7 +7,7 @@ from datetime import date
 
 from copytaster.days import last_ended_day
 from copytaster.disk import locked
-from copytaster.errors import CopytasterError
+from copytaster.errors import CopytasterError, Unavailable
 from copytaster.logbook import Logbook
 from copytaster.modelset import Manifest
 from copytaster.settings import Settings
@@ -16,7 +16,7 @@ from copytaster.store import Store
 from trainer.archive import Archive, open_archive
 from trainer.intake import read_topics
 from trainer.labels import require_matching_labels
-from trainer.review import require_no_worse, review_days
+from trainer.review import require_no_worse, review
 from trainer.training import Progress, Training
 
 log = logging.getLogger(__name__)
@@ -57,12 +57,10 @@ def run_night(
 
 def _review(settings: Settings, archive: Archive, through: date) -> None:
     logbook = Logbook.read(settings.data_dir)
-    for day, quality in review_days(archive, through).items():
-        if day not in logbook.days:
-            facts = day, quality.auc, 100 * quality.share, 100 * quality.recall, quality.picks
-            log.info("%s was served at AUC %.3f; %.0f%% of the pool held %.0f%% of its %d picks", *facts)
-        logbook.days[day] = quality
+    review(logbook, archive, through)
     logbook.write(settings.data_dir)
+    with suppress(Unavailable):  # the night should go on; an absent Redis is reported when the set is published
+        Store(settings).post("logbook", logbook)
 
 
 def _train(training: Training, shelf: Shelf, through: date, progress: Progress, force: bool) -> None:
@@ -73,7 +71,7 @@ def _train(training: Training, shelf: Shelf, through: date, progress: Progress, 
     elif newest:
         training.restore(shelf.state(newest.name))
     learned = training.advance(through, progress)
-    retargeted = newest and training.through and training.threshold(training.through) != newest.threshold
+    retargeted = newest and training.through and training.threshold() != newest.threshold
     if not (learned or retargeted):
         log.info("nothing is due: no new or changed day with picks has ended by %s", through)
         return

@@ -44,7 +44,7 @@ class PaperLearner(Learner):
             score, _ = self.net.attention(names, deep, predictions)
             return score, deep[:, 0, 0], torch.cat([deep, predictions.unsqueeze(2)], 2)
 
-        lesson = lessons.of(day)
+        lesson = lessons.pool(day)
         for kind, values in zip(("score", "deep", "members"), self.predict(lesson.inputs, outputs), strict=True):
             self.forecasts[kind].record(day, lesson.keys, values)
 

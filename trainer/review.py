@@ -1,5 +1,6 @@
 """Judges the sets: those that served, by what they really scored, and a candidate, before it is published."""
 
+import logging
 from collections import Counter
 from datetime import date
 
@@ -7,36 +8,52 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from copytaster.errors import CopytasterError
-from copytaster.logbook import DayQuality
+from copytaster.logbook import DayQuality, Logbook
 from copytaster.modelset import ModelSet
 from copytaster.taster import Taster
 from trainer.archive import Archive
+from trainer.audit import estimate_recall, stands_for
 from trainer.figures import judge
+
+log = logging.getLogger(__name__)
 
 REVIEWED_DAYS = 28  # late picks keep changing their figures
 GATE_PICKS, GATE_DAYS, GATE_MARGIN = 20, 7, 0.1
 
 
-def review_days(archive: Archive, through: date) -> dict[date, DayQuality]:
-    reviews = {}
+def review(logbook: Logbook, archive: Archive, through: date) -> None:
+    """Enter each recent day that was served, and the recall over all of them."""
+    days = {}
     for day in [day for day in archive.days() if day <= through][-REVIEWED_DAYS:]:
-        served = archive.served(day)
-        judged = [(verdict.picked, *served[verdict.id]) for verdict in archive.verdicts(day) if verdict.id in served]
-        if not judged:
+        verdicts = archive.verdicts(day)
+        pool = [(v, weight) for v, weight in zip(verdicts, stands_for(verdicts), strict=True) if v.score is not None]
+        picked, scores, listed = (
+            np.array([getattr(v, name) for v, _ in pool]) for name in ("picked", "score", "shortlisted")
+        )
+        weights = np.array([weight for _, weight in pool])
+        if picked.any():
+            days[day] = verdicts
+        if not (
+            pool
+            and (figures := judge(picked[weights > 0], scores[weights > 0], listed[weights > 0], weights[weights > 0]))
+        ):
             continue
-        picked, scores, shortlisted, sets = map(np.array, zip(*judged, strict=True))
-        if figures := judge(picked, scores, shortlisted.astype(bool)):
-            reviews[day] = DayQuality(
-                model_set=Counter(sets.tolist()).most_common(1)[0][0],
-                articles=len(picked),
-                picks=picked.sum(),
-                auc=figures.auc,
-                average_precision=figures.average_precision,
-                recall=figures.shortlist.recall,
-                share=figures.shortlist.share,
-                mean_score=scores.mean(),
+        if day not in logbook.days:
+            log.info(
+                "%s was served at AUC %.3f, with %.0f%% of the pool shortlisted", day, figures.auc, 100 * listed.mean()
             )
-    return reviews
+        logbook.days[day] = DayQuality(
+            model_set=Counter(str(verdict.model_set) for verdict, _ in pool).most_common(1)[0][0],
+            articles=len(pool),
+            picks=picked.sum(),
+            auc=figures.auc,
+            average_precision=figures.average_precision,
+            recall=figures.shortlist.recall,
+            share=listed.mean(),
+            mean_score=scores.mean(),
+        )
+    watched = [verdicts for day, verdicts in days.items() if archive.watched(day)]
+    logbook.recall = estimate_recall(watched or list(days.values()), bool(watched))
 
 
 def require_no_worse(candidate: ModelSet, current: ModelSet, archive: Archive) -> None:
@@ -47,7 +64,7 @@ def require_no_worse(candidate: ModelSet, current: ModelSet, archive: Archive) -
     days = [day for day, summary in archive.days().items() if summary.picks and since < day <= new.trained_through]
     articles, picked = [], []
     for day in reversed(days[-GATE_DAYS:]):
-        verdicts = archive.verdicts(day)
+        verdicts = [verdict for verdict in archive.verdicts(day) if verdict.judged]
         articles += archive.articles(day, [verdict.id for verdict in verdicts])
         picked += [verdict.picked for verdict in verdicts]
         if GATE_PICKS <= sum(picked) <= len(picked) - GATE_PICKS:

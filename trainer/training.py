@@ -14,14 +14,14 @@ from copytaster.features import BATCH
 from copytaster.messages import Article
 from copytaster.modelset import Manifest, ModelSet, Precision, Probe, Recipe, checksum
 from copytaster.runtime import Session
-from copytaster.selection import threshold_for_budget, threshold_for_recall
+from copytaster.selection import MIN_PICKS, threshold_for_budget, threshold_for_recall
 from copytaster.settings import Settings
 from exporters.graphs import TOLERANCE, check, export
 from exporters.int8 import quantize
 from trainer.archive import Archive
 from trainer.default import DefaultLearner
 from trainer.learner import Learner
-from trainer.lessons import HORIZON, Lessons, features_of
+from trainer.lessons import HORIZON, Lesson, Lessons, features_of
 from trainer.paper import PaperLearner
 
 log = logging.getLogger(__name__)
@@ -111,20 +111,31 @@ class Training:
             recipe=self.recipe,
             features=learner.features,
             members=learner.members(),
-            threshold=self.threshold(through),
+            threshold=self.threshold(),
             checksums={precision: checksum(graph) for precision, graph in graphs.items()},
             probes=[Probe(article=a, scores={p: probed[p][i] for p in graphs}) for i, a in enumerate(PROBES)],
         )
         return ModelSet(manifest, graphs)
 
-    def threshold(self, through: date) -> float | None:
-        recent = self.lessons.replay(through, days=28)
+    def threshold(self) -> float | None:
+        """From the scores that the last days got before they were learned. None while those hold too few picks."""
         forecasts = self.learner.forecasts["score"]
+        if not (days := forecasts.days):
+            return None
+        recent = Lesson.join([self.lessons.verdicts(day) for day in days])
         rows, scores = forecasts.find(recent)
+        recent = recent[rows]
+        if recent.picked.sum() < MIN_PICKS:
+            return None
         if budget := self.settings.reading_budget:
             week = forecasts.latest(7)
-            return threshold_for_budget(np.concatenate([[], *week]), recent.picked[rows].sum(), budget * len(week))
-        return threshold_for_recall(scores, recent.picked[rows], self.settings.target_recall)
+            return threshold_for_budget(np.concatenate(week), budget * len(week))
+        # Counting only the picks that were made would raise the threshold every night. So an unseen article counts
+        # for its score, corrected by how the audited ones fared against theirs.
+        audited = recent.audit > 1
+        correction = (recent.picked[audited].sum() + 2) / (scores[audited].sum() + 2)
+        picks = np.where(recent.weight > 0, recent.picked, correction * scores)
+        return threshold_for_recall(scores, picks, self.settings.target_recall)
 
     def state(self) -> bytes:
         learned = np.array([(day.toordinal(), digest) for day, digest in self._learned.items()])

@@ -1,16 +1,21 @@
 import contextlib
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 import time
+from functools import partial
 
+import httpx
 import pytest
 
 from copytaster import broker
 from launcher.services import free_port
 from producers.files import produce
 from tests import kit
+from tests.feeds import feed_server, rss
 from trainer.night import run_night
 
 
@@ -85,6 +90,8 @@ def test_the_demo_ignores_a_configured_cluster_and_ctrl_c_leaves_nothing(tmp_pat
         "demo", "--last-days", 2, "--model", "lr-meta", cwd=tmp_path, TMPDIR=str(tmp_path), **variables
     ) as demo:
         text = read_until(demo, "Ctrl-C")
+        address = re.search(r"http://\S+", text)[0]
+        kit.until(lambda: "<h1>Today" in (page := httpx.get(address).text) and "<progress" in page)
         os.killpg(demo.pid, signal.SIGINT)
     assert "generated newsroom" in text
     assert text.count("of 150 articles shortlisted") == 2
@@ -117,3 +124,17 @@ def test_a_newsroom_keeps_its_own_names_and_check_says_what_is_not_mapped(settin
     result = kit.run("score", "--drain", "--fields", "id=guid", settings=theirs)
     assert "240 of 240 articles have no body" in result.stderr
     assert kit.committed(theirs) == 240
+
+
+def test_run_goes_from_feeds_to_the_desk_and_keeps_its_picks_across_a_restart(tmp_path):
+    with feed_server({"/rss": rss([{"title": "Council votes", "link": "https://ledger.example/1"}])}) as server:
+        (tmp_path / "feeds.txt").write_text(server.url("/rss"))
+        for view in ("shortlist", "picked"):
+            with in_own_group("run", "feeds.txt", "--port", 0, "--metrics-port", 0, cwd=tmp_path) as run:
+                address = read_until(run, "The desk is at").split()[-1]
+                page = partial(httpx.get, address, params={"view": view}, timeout=30)
+                (id,) = kit.until(lambda page=page: re.findall(r'data-id="(\w+)"', page().text))
+                assert httpx.post(f"{address}decisions", json={"id": id, "selected": True}).json() == {"editor": True}
+                run.terminate()
+            assert run.returncode == 0
+            shutil.rmtree(tmp_path / "copytaster-data/desk")  # so that the pick must come from Kafka

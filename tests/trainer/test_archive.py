@@ -30,7 +30,7 @@ def arrive(archive, *messages, at=NOON):
 
 
 def picks(archive):
-    return {verdict.id: verdict.picked for verdict in archive.verdicts(DAY)}
+    return {verdict.id: verdict.picked for verdict in archive.verdicts(DAY) if verdict.judged}
 
 
 def story(id, **fields):

@@ -23,7 +23,7 @@ def test_speciality_follows_a_model_as_it_ages():
     picked, source = random.random(400) < 0.3, random.integers(1, 3, 400)
     right, wrong = np.where(picked, 0.9, 0.1), random.random(400)
     predictions = np.stack([np.where(source == 2, right, wrong), np.where(source == 1, right, wrong), wrong], 1)
-    lesson = Lesson(np.arange(400), np.zeros(400), {"names": source[:, None]}, picked, np.ones(400))
+    lesson = Lesson(np.arange(400), np.zeros(400), {"names": source[:, None]}, picked, np.ones(400), np.ones(400))
     attention = Attention(rows=3, models=3, alpha=1)
     fit_attention(
         attention,
