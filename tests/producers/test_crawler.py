@@ -23,7 +23,8 @@ STORY = {
 }
 ATOM = b"""<feed xmlns="http://www.w3.org/2005/Atom"><title>Wire</title>
 <entry><title>3 &lt; 5</title><id>tag:1</id>
-<link href="/story"/><author><name>A Writer</name></author><content type="html">&lt;b>News&lt;/b> &amp;amp;quot;</content>
+<link href="/story"/><author><name>A Writer</name></author>
+<content type="html">&lt;b>News&lt;/b> &amp;amp;quot;</content>
 </entry></feed>"""
 
 
