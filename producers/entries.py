@@ -60,7 +60,8 @@ def _article(feed: str, channel: Any, entry: Any, own_link: bool) -> Article:
         identity = " ".join([site, entry.get("id") or title or body])
     published = None
     with suppress(ValueError):
-        year, month, day, hour, minute, *_ = entry.get("published_parsed") or dict(entry).get("updated_parsed") or ()
+        stated: Any = entry.get("published_parsed") or dict(entry).get("updated_parsed") or ()
+        year, month, day, hour, minute, *_ = stated
         published = datetime(year, month, day, hour, minute, tzinfo=UTC)
     fields = {
         "id": blake2b(identity.encode(errors="replace"), digest_size=10).hexdigest(),

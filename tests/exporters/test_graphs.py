@@ -16,28 +16,20 @@ from trainer.training import PROBES
 
 # The CUDA kernels at opset 18, with those of their types that we use, as ONNX Runtime's OperatorKernels.md lists them.
 ANY, NUMBERS = {"FLOAT", "INT32", "INT64", "BOOL"}, {"FLOAT", "INT32", "INT64"}
-CUDA_KERNELS = (
-    dict.fromkeys(
-        [
-            "Cast",
-            "Concat",
-            "ConstantOfShape",
-            "Expand",
-            "Gather",
-            "Identity",
-            "ScatterElements",
-            "Shape",
-            "Reshape",
-            "Slice",
-            "Squeeze",
-            "Transpose",
-            "Unsqueeze",
-        ],
-        ANY,
-    )
-    | dict.fromkeys(["Add", "Div", "Greater", "Mul", "Neg", "ReduceMax", "ReduceMin", "ReduceSum", "Sub"], NUMBERS)
-    | dict.fromkeys(["Clip", "Conv", "Gemm", "Log", "MatMul", "Relu", "Sigmoid", "Softmax", "Sqrt", "Tanh"], {"FLOAT"})  # noqa: RUF024
-)
+CUDA_KERNELS = {
+    name: types
+    for names, types in [
+        ("Cast Concat ConstantOfShape Expand Gather Identity ScatterElements Shape Reshape Slice Squeeze", ANY),
+        ("Transpose Unsqueeze", ANY),
+        ("Add Div Greater Max Min Mul Neg ReduceMax ReduceMin ReduceSum Sub", NUMBERS),
+        ("Clip Conv Gemm Log MatMul Reciprocal Relu Sigmoid Softmax Sqrt Tanh", {"FLOAT"}),
+    ]
+    for name in names.split()
+}
+# The C++ classes of those kernels that are not onnxruntime::cuda::NAME.
+CLASSES = {"Identity": "4cuda10IdentityOp", "Shape": "5Shape"} | {
+    name: f"4cuda21VariadicElementwiseOpINS0_24variadic_elementwise_ops3{name}" for name in ("Max", "Min")
+}
 
 
 @pytest.fixture(scope="module", params=get_args(ModelName))
@@ -82,8 +74,8 @@ def test_the_installed_cuda_provider_holds_each_listed_kernel():
     if CUDA not in onnxruntime.get_available_providers():
         pytest.skip("this platform's ONNX Runtime has no CUDA provider")
     library = (Path(onnxruntime.__file__).parent / "capi/libonnxruntime_providers_cuda.so").read_bytes()
-    classes = [name.replace("Identity", "IdentityOp") for name in CUDA_KERNELS]
-    assert [name for name in classes if f"N11onnxruntime4cuda{len(name)}{name}".encode() not in library] == []
+    classes = [CLASSES.get(name, f"4cuda{len(name)}{name}") for name in CUDA_KERNELS]
+    assert [name for name in classes if f"N11onnxruntime{name}".encode() not in library] == []
 
 
 def test_the_graph_names_no_path_of_the_trainers_machine(trained):
