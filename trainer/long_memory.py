@@ -62,14 +62,15 @@ def fit_linear(net: DefaultNet, replay: Lesson, rows: Array, signals: Array) -> 
     widths = (np.full(len(table), width) for table, width in zip(tables[1:], (NAME, CONTEXT, RECORD, 1), strict=True))
     scales = np.concatenate([idf, *widths], dtype=np.float32)
     start = np.divide(torch.cat(tables).cpu().numpy(), scales, np.zeros_like(scales), where=scales > 0)
-    start[-1] -= log_odds(replay) - usual @ net.by_record[:, 0].cpu().numpy()
-    # Picks and passes weigh the same in all, as rare picks would otherwise barely move the weights.
-    evidence = 2 * min(10 * rate, 1) ** 0.5  # each of very rare picks would otherwise be learned by heart
-    balanced = evidence * replay.faded(HALF_LIFE) / np.where(replay.picked, 2 * rate, 2 * (1 - rate))
+    start[-1] -= log_odds(replay) / 2 - usual @ net.by_record[:, 0].cpu().numpy()
+    # Picks are weighted half way up to the passes, as rare ones would otherwise barely move the weights.
+    evidence = 3 * min(10 * rate, 1) ** 0.5  # each of very rare picks would otherwise be learned by heart
+    shares = np.sqrt([1 - rate, rate])
+    balanced = evidence * replay.faded(HALF_LIFE) / (shares * shares.sum())[replay.picked.astype(int)]
     fitted = scales * fit_logistic(x, replay.picked, balanced, net.bias.device, start=start)
     for table, part in zip(tables, torch.from_numpy(fitted).split([len(table) for table in tables]), strict=True):
         table.copy_(part)
-    net.bias += log_odds(replay) - float(usual @ net.by_record[:, 0].cpu().numpy())
+    net.bias += log_odds(replay) / 2 - float(usual @ net.by_record[:, 0].cpu().numpy())
     net.by_token[:, SQUARED_IDF] = torch.from_numpy(idf**2)
     net.by_token[:, ODDS] = torch.from_numpy(idf * np.log((picks + 2) / (articles * rate + 2)))
 
