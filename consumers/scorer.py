@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from threading import Event
 
+from pydantic_core import to_json
+
 from consumers.watcher import SetWatcher
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
@@ -12,7 +14,8 @@ from copytaster.files import warn_of_missing_bodies
 from copytaster.messages import Article
 from copytaster.offsets import GroupBookmark
 from copytaster.settings import Settings
-from exporters.metrics import ScorerMetrics, serving
+from exporters.metrics import ScorerMetrics
+from exporters.probes import watched
 
 BODY_SAMPLE = 500
 
@@ -21,35 +24,39 @@ class Scorer:
     def __init__(self, settings: Settings, stop: Event) -> None:
         self.settings, self.stop = settings, stop
         self._bodies = self._articles = 0
-        self.metrics = ScorerMetrics()
+        self.metrics = ScorerMetrics(settings.expect_gpu)
         self.sets = SetWatcher(settings, self.metrics.swapped)
 
     def run(self, drain: bool = False) -> None:
+        watched(self.settings, self.metrics, self.stop, lambda: self._consume(drain))
+        if self._articles < BODY_SAMPLE:
+            warn_of_missing_bodies(self._bodies, self._articles)
+
+    def _consume(self, drain: bool) -> None:
         settings = self.settings
         broker.describe_topics(settings, ["articles", "scores", "dead-letters"])
-        with serving(self.metrics.registry, settings), self.sets.watching():
+        with self.sets.watching():
             # The group is joined only with a set in hand, so that no partition waits on a scorer that cannot score.
             while self.sets.taster is None:
-                if self.stop.wait(0.05):
+                self.metrics.turned(connected=False)
+                if self.stop.wait(0.2):
                     return
             parsers = {"articles": partial(settings.mapping().decode, Article)}
             bookmark = GroupBookmark(settings.group("scorer"))
             Loop(settings, parsers, self.score, bookmark, self.metrics, self.stop).run(drain)
-        if self._articles < BODY_SAMPLE:
-            warn_of_missing_bodies(self._bodies, self._articles)
 
     def score(self, batch: Sequence[Delivery], sender: Sender) -> list[Outgoing]:
         taster = self.sets.taster  # read once: a swap takes effect between batches
         assert taster is not None
-        scores = taster.score([delivery.message for delivery in batch], [delivery.arrived for delivery in batch])
-        self.metrics.scored(scores)
+        verdicts = taster.judge([delivery.message for delivery in batch], [delivery.arrived for delivery in batch])
+        self.metrics.scored(verdicts)
         self._watch_bodies(batch)
         topic = self.settings.topic("scores")
         partitions = sender.partitions(topic)
         # Following the article's partition keeps a key's order, and skips a slow pure-Python hash.
         return [
-            Outgoing(topic, score.id.encode(), score.encode(), delivery.record.partition % partitions)
-            for delivery, score in zip(batch, scores, strict=True)
+            Outgoing(topic, score["id"].encode(), to_json(score), delivery.record.partition % partitions)
+            for delivery, score in zip(batch, verdicts.messages(), strict=True)
         ]
 
     def _watch_bodies(self, batch: Sequence[Delivery]) -> None:

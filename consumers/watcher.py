@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from threading import Event, Thread
 
 from copytaster.errors import CopytasterError, Unavailable
-from copytaster.runtime import choose_device
+from copytaster.runtime import choose_device, cuda_obstacle
 from copytaster.settings import Settings
 from copytaster.store import Store
 from copytaster.taster import Taster, precision_for
@@ -21,6 +21,8 @@ class SetWatcher:
     def __init__(self, settings: Settings, on_swap: Callable[[Taster], None]) -> None:
         self._settings, self._on_swap = settings, on_swap
         self._device = choose_device(settings.device)
+        if settings.expect_gpu and self._device == "cpu":
+            log.warning("a GPU is expected, but %s", cuda_obstacle() or "DEVICE is cpu")
         self._store = Store(settings)
         self._taster: Taster | None = None
         self._bug: Exception | None = None

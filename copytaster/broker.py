@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.admin import ConfigResource
 from kafka.errors import (
     KafkaError,
     KafkaTimeoutError,
@@ -221,10 +222,16 @@ def describe_topics(settings: Settings, names: Iterable[str]) -> dict[str, dict[
         topics = client.describe_topics(list(wanted))
     for topic in topics:
         if topic["error_code"] == UnknownTopicOrPartitionError.errno:
-            raise CopytasterError(f"topic {topic['name']} does not exist: run `copytaster topics`")
+            raise Unavailable(f"topic {topic['name']} does not exist: run `copytaster topics`")
         if topic["error_code"]:
             raise CopytasterError(f"cannot use topic {topic['name']}: {for_code(topic['error_code']).__name__}")
     return {wanted[topic["name"]]: topic for topic in topics}
+
+
+def topic_configs(settings: Settings, topics: Iterable[str]) -> dict[str, dict[str, str]]:
+    with admin(settings) as client:
+        described = client.describe_configs([ConfigResource("topic", topic) for topic in topics], config_filter="all")
+    return {topic: {key: entry["value"] for key, entry in own.items()} for topic, own in described["topic"].items()}
 
 
 def create_topics(settings: Settings) -> list[str]:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, NamedTuple, Protocol
@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 BATCH = 2000
 POLL_MS = 1000
+FIRST_PAUSE, LONGEST_PAUSE = 0.5, 10
 FIRST_ARRIVAL = "copytaster-timestamp"
 
 
@@ -43,18 +44,25 @@ class Handler(Protocol):
 class Observer:
     """Is told what the loop does. This one ignores it."""
 
+    def turned(self, connected: bool) -> None: ...
     def confirmed(self, batch: Sequence[Delivery]) -> None: ...
     def dead_lettered(self, reason: str) -> None: ...
     def polled(self, lag: int) -> None: ...
 
 
-def backoff(stop: Event, longest: float = 10) -> Iterator[None]:
-    """Each step waits twice as long as the one before, or until `stop`."""
-    delay = 0.5
-    while True:
-        stop.wait(delay)
-        delay = min(2 * delay, longest)
-        yield
+def persist(work: Callable[[], None], stop: Event, observer: Observer) -> None:
+    """Sit out outages, with pauses that double."""
+    pause = FIRST_PAUSE
+    while not stop.is_set():
+        started = time.monotonic()
+        try:
+            return work()
+        except Unavailable as outage:
+            log.warning("%s; trying again", outage)
+            observer.turned(connected=False)
+            pause = FIRST_PAUSE if time.monotonic() - started > 120 else pause
+            stop.wait(pause)
+            pause = min(2 * pause, LONGEST_PAUSE)
 
 
 @dataclass
@@ -72,15 +80,7 @@ class Loop:
 
     def run(self, drain: bool = False) -> None:
         """Run until stopped, or with `drain` until caught up. An outage is sat out; it commits nothing."""
-        pauses = backoff(self.stop)
-        while not self.stop.is_set():
-            started = time.monotonic()
-            try:
-                return self.run_once(drain)
-            except Unavailable as outage:
-                log.warning("%s; trying again", outage)
-                pauses = backoff(self.stop) if time.monotonic() - started > 120 else pauses
-                next(pauses)
+        persist(lambda: self.run_once(drain), self.stop, self.observer)
 
     def run_once(self, drain: bool) -> None:
         """Connect and run. An outage raises Unavailable, and a later run starts from the last commit."""
@@ -97,6 +97,7 @@ class Loop:
                 if positions != committed and self.bookmark.commit(consumer, positions):
                     committed = positions
                 self.observer.polled(_lag(consumer, positions))
+                self.observer.turned(bool(records) or _connected(consumer))
                 if ends is not None and _past(positions, ends) and self.bookmark.reached(consumer, ends):
                     return
 
@@ -151,6 +152,12 @@ def _positions(consumer: Any) -> Positions:
 
 def _past(positions: Positions, ends: Positions) -> bool:
     return all(at >= ends.get(partition, 0) for partition, at in positions.items())
+
+
+def _connected(consumer: Any) -> bool:
+    """poll() returns nothing for a quiet topic and a dead broker alike. A live one answers fetches or heartbeats."""
+    transports = [link.transport for link in list(consumer._manager._conns.values()) if link.connected]
+    return any(transport and time.monotonic() - transport.last_read < broker.PATIENCE for transport in transports)
 
 
 def _lag(consumer: Any, positions: Positions) -> int:

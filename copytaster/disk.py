@@ -33,13 +33,18 @@ def rename(source: Path, target: Path) -> None:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Be the folder's only writer. The lock goes with the process, however that ends."""
+def locked(folder: Path, wait: bool = True) -> Iterator[None]:
+    """Be the folder's only writer. The lock goes with the process, however that ends.
+
+    Without `wait`, it raises BlockingIOError if another process is.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / ".lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
+            if not wait:
+                raise
             log.info("waiting for another process to finish with %s", folder)
             fcntl.flock(lock, fcntl.LOCK_EX)
         yield

@@ -1,12 +1,14 @@
 """The failures that a user can act on. Any other exception is a bug, and stops the process."""
 
+REASONS = ("not-json", "invalid", "too-large")
+
 
 class CopytasterError(Exception):
     """Something the user can put right. The message is one line that names the cause."""
 
 
 class BadRecord(CopytasterError):
-    """A record or row that can never be used as it is. `reason` is one of a few words, fit for a metric's label."""
+    """A record or row that can never be used as it is. `reason` is one of REASONS."""
 
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)

@@ -44,7 +44,21 @@ class FeedReport(BaseModel):
     failing: list[FailingFeed]
 
 
+class Night(BaseModel):
+    """Where the trainer stands. Times are Unix seconds, and 0 for never."""
+
+    succeeded_at: float = 0
+    failed: bool = False
+    seconds: float = 0
+    archived_at: float | None = None
+    retention: float | None = None  # None if the topics are kept for ever, or Kafka does not say
+    last_label_at: float = 0
+    dead_letters: int = 0
+    drift: dict[str, float] = {}
+
+
 class Logbook(BaseModel):
+    night: Night = Night()
     days: dict[date, DayQuality] = {}
     recall: Recall | None = None
 

@@ -11,22 +11,24 @@ from copytaster.features import Array, Inputs
 from copytaster.settings import Device
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
-import onnxruntime
+import onnxruntime as onnxruntime
 from onnxruntime.datasets import get_example
 
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+# TF32 would move scores by more than the probes allow, and an arena that doubles would crowd out the next set.
+CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC", "arena_extend_strategy": "kSameAsRequested"}
 
 
 def choose_device(wanted: Device) -> Device:
     if wanted == "cpu":
         return "cpu"
-    if (obstacle := _cuda_obstacle()) and wanted == "cuda":
+    if (obstacle := cuda_obstacle()) and wanted == "cuda":
         raise CopytasterError(f"DEVICE is cuda, but {obstacle}")
     return "cpu" if obstacle else "cuda"
 
 
 @cache
-def _cuda_obstacle() -> str | None:
+def cuda_obstacle() -> str | None:
     if CUDA not in onnxruntime.get_available_providers():
         return "this build of ONNX Runtime has no CUDA provider"
     try:
@@ -47,10 +49,10 @@ class Session:
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        providers = [CUDA, CPU] if device == "cuda" else [CPU]
-        self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
+        providers = {CUDA: CUDA_OPTIONS, CPU: {}} if device == "cuda" else {CPU: {}}
+        self._session = onnxruntime.InferenceSession(graph, options, providers=list(providers.items()))
         self._session.disable_fallback()
-        if self._session.get_providers()[0] != providers[0]:
+        if self._session.get_providers() != list(providers):
             raise CopytasterError("ONNX Runtime could not place the model on the GPU")
         self._inputs = [argument.name for argument in self._session.get_inputs()]
 

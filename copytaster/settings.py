@@ -14,6 +14,7 @@ from copytaster.fields import Fields, read_mapping
 
 Device = Literal["auto", "cuda", "cpu"]
 ModelName = Literal["default", "paper", "wide-deep", "cnn-text", "lr-meta"]
+MAX_ATTENTION_DAYS = 14
 TOPICS = ("articles", "labels", "scores", "seen", "dead-letters")
 
 
@@ -61,11 +62,19 @@ class Settings(BaseSettings):
     timezone: ZoneInfo = Field(ZoneInfo("UTC"), description="the newsroom's time zone, which decides an article's day")
     device: Device = Field("auto", description="auto, cuda or cpu")
     threads: int | None = Field(None, ge=1, description="CPU threads for a model; by default 1 to score, all to train")
-    metrics_host: str = Field("127.0.0.1", description="the address that Prometheus metrics are served on")
-    metrics_port: int = Field(9464, ge=0, le=65535, description="the port of the metrics; 0 turns them off")
+    expect_gpu: bool = Field(False, description="tells the alerts that a scorer on the CPU is a fault")
+    metrics_host: str = Field("127.0.0.1", description="the address of the Prometheus metrics and the probes")
+    metrics_port: int | None = Field(
+        None, ge=0, le=65535, description="their port, or 0 for none; by default 9464 for score and 9465 for keep"
+    )
+    wait_for_services: bool = Field(
+        False, description="a service that starts during an outage waits, and does not exit"
+    )
 
     model: ModelName = Field("default", description="default, paper, wide-deep, cnn-text or lr-meta")
-    attention_days: int = Field(7, ge=1, le=14, description="K: how many daily models the attention combines")
+    attention_days: int = Field(
+        7, ge=1, le=MAX_ATTENTION_DAYS, description="K: how many daily models the attention combines"
+    )
     attention_alpha: float = Field(0.8, ge=0, le=1, description="α: the attention's share of speciality")
     target_recall: float = Field(0.9, gt=0, le=1, description="the share of the picks that the shortlist should hold")
     reading_budget: int | None = Field(

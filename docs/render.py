@@ -1,12 +1,21 @@
-"""Writes the parts of the docs that follow from the code: python -m docs.render"""
+"""Writes the files that follow from others: python -m docs.render"""
 
 import json
 from pathlib import Path
+from textwrap import indent
 
 from copytaster.messages import Article, Label, Score, Seen
 from copytaster.settings import Settings, shown_default
 
 DOCS = Path(__file__).parent
+MONITORING = DOCS.parent / "k8s/components/monitoring"
+RULE = """# Written from alerts.yaml by `python -m docs.render`.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: copytaster
+spec:
+"""
 MESSAGES = {"articles": Article, "labels": Label, "scores": Score, "seen": Seen}
 
 
@@ -15,6 +24,8 @@ def rendered() -> dict[Path, str]:
         DOCS / f"schemas/{topic}.json": json.dumps(kind.model_json_schema(), indent=2, ensure_ascii=False) + "\n"
         for topic, kind in MESSAGES.items()
     }
+    rules = (MONITORING / "alerts.yaml").read_text().partition("\n")[2]
+    files[MONITORING / "prometheusrule.yaml"] = RULE + indent(rules, "  ")
     header = "| setting | default | meaning |\n| --- | --- | --- |\n"
     rows = "".join(
         f"| `{name.upper()}` | {shown_default(name) and f'`{shown_default(name)}`'} | {field.description} |\n"

@@ -57,7 +57,7 @@ def _trace(module: nn.Module, example: Inputs) -> onnx.ModelProto:
     types = {value.name: value.type.tensor_type.elem_type for value in model.graph.value_info}
     for node in model.graph.node:
         if node.op_type == "CastLike":  # it has no CUDA kernel
-            node.CopyFrom(onnx.helper.make_node("Cast", node.input[:1], node.output, to=types[node.output[0]]))
+            node.CopyFrom(onnx.helper.make_node("Cast", node.input[:1], node.output, to=types[node.input[1]]))
     for part in (model.graph, *model.graph.node, *model.graph.input, *model.graph.output, *model.graph.value_info):
         part.ClearField("metadata_props")  # stack traces, with the trainer's paths
     return onnx.load_from_string(model.SerializeToString())  # the copy lets go of the cleared weights

@@ -4,8 +4,6 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-from kafka.admin import ConfigResource
-
 from copytaster import broker
 from copytaster.errors import BadRecord, CopytasterError
 from copytaster.fields import FIELDS, Fields, read_json
@@ -46,9 +44,7 @@ def check(settings: Settings) -> None:
 
 def _topic(settings: Settings, name: str) -> list[str]:
     topic, problems = broker.describe_topics(settings, [name])[name], []
-    with broker.admin(settings) as admin:
-        described = admin.describe_configs([ConfigResource("topic", topic["name"])], config_filter="all")
-    configs = {key: entry["value"] for key, entry in described["topic"][topic["name"]].items()}
+    configs = broker.topic_configs(settings, [topic["name"]])[topic["name"]]
     days = int(configs["retention.ms"]) / 86_400_000
     access = [word for word in ("READ", "WRITE") if word in topic.get("authorized_operations", ["READ", "WRITE"])]
     kept = "for ever" if days < 0 else f"{days:g} days"

@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import logging
 import signal
 import sys
 from datetime import date
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from copytaster.errors import CopytasterError
+from launcher.logs import log, start_logging
 
 # The settings that each command takes as flags, by the start or the end of their names.
 KAFKA = ("kafka_", "topic_prefix", "_topic", "fields", "date_order")
@@ -18,7 +18,10 @@ FILES = ("fields", "date_order", "encoding")
 REDIS = ("redis_", "topic_prefix")
 COMPUTE = ("timezone", "device", "threads")
 DESK = ("desk_",)
+SERVICE = ("metrics_", "wait_")
 MODEL = ("model", "attention_", "target_recall", "reading_budget")
+# The commands whose output goes to a log collector, to which a failure is one more entry.
+LOGGED = ("score", "desk", "crawl", "keep", "train")
 
 
 def positive(text: str) -> int:
@@ -81,20 +84,31 @@ def grammar(with_settings: bool = True) -> argparse.ArgumentParser:
     add("--kafka-port", type=int, default=9092, metavar="PORT", help="(9092)")
     add("--redis-port", type=int, default=6379, metavar="PORT", help="(6379)")
 
-    command("topics", "operate:topics", "create the missing topics", *KAFKA)
+    command("topics", "operate:topics", "create the missing topics", *KAFKA, "wait_")
     command("check", "check:check", "report access, retention and how often each field is filled", *KAFKA, *REDIS)
 
     add = command("produce", "operate:produce", "send a file's articles and picks to the topics", *KAFKA, *FILES)
     reading(add)
 
-    add = command("crawl", "operate:crawl", "poll feeds into the article topic", *KAFKA, *REDIS, "data_dir", "poll_")
+    add = command(
+        "crawl", "operate:crawl", "poll feeds into the article topic", *KAFKA, *REDIS, *SERVICE, "data_dir", "poll_"
+    )
     add("feeds", type=Path, help="feed addresses, one a line, or OPML")
     add("--once", action="store_true", help="poll each feed once, and exit")
 
-    command("desk", "operate:desk", "serve the editors' page", *KAFKA, *REDIS, *COMPUTE, *DESK, "data_dir")
+    command("desk", "operate:desk", "serve the editors' page", *KAFKA, *REDIS, *COMPUTE, *DESK, *SERVICE, "data_dir")
 
     add = command(
-        "score", "operate:score", "score the article topic", *KAFKA, *REDIS, *COMPUTE, "metrics_", "scorer_", "audit_"
+        "score",
+        "operate:score",
+        "score the article topic",
+        *KAFKA,
+        *REDIS,
+        *COMPUTE,
+        *SERVICE,
+        "scorer_",
+        "audit_",
+        "expect_",
     )
     add("--drain", action="store_true", help="exit once caught up")
 
@@ -106,6 +120,10 @@ def grammar(with_settings: bool = True) -> argparse.ArgumentParser:
     dates = {"type": iso_date, "nargs": "+", "action": "extend", "default": [], "metavar": "DATE"}
     add("--leave-out", help="unlearn these days, and never learn them", **dates)
     add("--put-back", help="learn days that were left out after all", **dates)
+
+    summary = "stay with DATA_DIR: refill an emptied Redis, and serve the trainer's metrics"
+    add = command("keep", "keeper:keep", summary, *KAFKA, *REDIS, *COMPUTE, *MODEL, "metrics_", "data_dir")
+    add("--train", action="store_true", help="also run `train` whenever a day has ended")
 
     add = command("backtest", "learn:backtest", "replay a file day by day, with no services", *COMPUTE, *MODEL, *FILES)
     reading(add)
@@ -163,10 +181,7 @@ def main() -> None:
 
         file, *options = (arguments.pop(name) for name in ("file", "picks", "skip_bad_rows"))
         arguments["source"] = file and Source(file, *options)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
-    for package in ("copytaster", "consumers", "launcher", "producers", "trainer"):
-        logging.getLogger(package).setLevel(logging.INFO)
-    logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)  # it logs every retry; we report the outcome
+    start_logging()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)  # so that child processes are stopped too
@@ -175,9 +190,11 @@ def main() -> None:
 
         settings = read_settings(**flags)
         getattr(import_module(f"launcher.{module}"), function)(settings, **arguments)
-    except CopytasterError as error:
-        sys.exit(f"copytaster: {error}")
-    except OSError as error:
-        sys.exit(f"copytaster: {error.filename}: {error.strerror}" if error.filename else f"copytaster: {error}")
+    except (CopytasterError, OSError) as error:
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+        if sys.stderr.isatty() or function not in LOGGED:
+            sys.exit(f"copytaster: {cause}")
+        log.error("%s", cause)
+        sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -12,12 +12,16 @@ from zlib import crc32
 
 import httpx
 
+from copytaster import broker
+from copytaster.consume import persist
 from copytaster.disk import locked
 from copytaster.errors import CopytasterError, Unavailable
 from copytaster.logbook import FailingFeed, FeedReport
 from copytaster.messages import Article
 from copytaster.settings import Settings
 from copytaster.store import Store
+from exporters.metrics import CrawlerMetrics
+from exporters.probes import watched
 from producers.entries import read_entries
 from producers.feedlist import shown
 from producers.files import produce
@@ -47,25 +51,30 @@ class Feed:
 
 
 def crawl(settings: Settings, urls: list[str], stop: Event, once: bool = False) -> None:
-    folder = settings.data_dir / "crawler"
-    with locked(folder), closing(sqlite3.connect(folder / "feeds.sqlite")) as memory:
-        (folder / "feeds.sqlite").chmod(0o600)  # an address may hold a key
-        memory.executescript(SCHEMA)
+    def work() -> None:
         produce(settings, [])  # fails now if Kafka cannot be used
+        if once:
+            return rounds()
+        persist(rounds, stop, metrics)
+
+    def rounds() -> None:
         while not stop.is_set():
+            broker.describe_topics(settings, ["articles"])  # during an outage, no feed is fetched in vain
+            metrics.turned(connected=True)
             due = [feed for feed in _feeds(memory, urls) if once or feed.due <= time.time()]
-            try:
-                for at in range(0, len(due), ROUND):
-                    _poll(settings, memory, due[at : at + ROUND])
-            except Unavailable as outage:
-                if once:
-                    raise
-                log.warning("%s; the feeds will be read again", outage)
-                stop.wait(60)
-            _report(settings, _feeds(memory, urls))
+            for at in range(0, len(due), ROUND):
+                metrics.sent.inc(_poll(settings, memory, due[at : at + ROUND]))
+                metrics.turned(connected=True)
+            metrics.reported(_report(settings, _feeds(memory, urls)))
             if once:
                 return
             stop.wait(min(settings.poll_seconds, 15))
+
+    folder, metrics = settings.data_dir / "crawler", CrawlerMetrics()
+    with locked(folder), closing(sqlite3.connect(folder / "feeds.sqlite")) as memory:
+        (folder / "feeds.sqlite").chmod(0o600)  # an address may hold a key
+        memory.executescript(SCHEMA)
+        watched(settings, metrics, stop, work)
 
 
 def _feeds(memory: sqlite3.Connection, urls: list[str]) -> list[Feed]:
@@ -73,8 +82,8 @@ def _feeds(memory: sqlite3.Connection, urls: list[str]) -> list[Feed]:
     return [known.get(url, Feed(url)) for url in urls]
 
 
-def _poll(settings: Settings, memory: sqlite3.Connection, feeds: list[Feed]) -> None:
-    """Nothing is remembered until Kafka has confirmed the articles."""
+def _poll(settings: Settings, memory: sqlite3.Connection, feeds: list[Feed]) -> int:
+    """Returns how many articles were sent. Nothing is remembered until Kafka has confirmed them."""
     results, now, fresh = asyncio.run(_fetch_all(feeds, settings.poll_seconds)), time.time(), []
     with memory:
         for before, (after, articles) in zip(feeds, results, strict=True):
@@ -97,6 +106,7 @@ def _poll(settings: Settings, memory: sqlite3.Connection, feeds: list[Feed]) -> 
             produce(settings, fresh)
     failed = sum(bool(feed.error) for feed, _ in results)
     log.info("polled %d feeds, of which %d failed; sent %d articles", len(feeds), failed, len(fresh))
+    return len(fresh)
 
 
 async def _fetch_all(feeds: list[Feed], interval: int) -> list[tuple[Feed, list[Article]]]:
@@ -153,7 +163,9 @@ async def _download(client: httpx.AsyncClient, feed: Feed) -> tuple[httpx.Respon
     raise CopytasterError("it redirects in a circle")
 
 
-def _report(settings: Settings, feeds: list[Feed]) -> None:
+def _report(settings: Settings, feeds: list[Feed]) -> FeedReport:
     failing = [FailingFeed(feed=shown(f.url), error=f.error, failures=f.failures) for f in feeds if f.error]
+    report = FeedReport(at=datetime.now(UTC), feeds=len(feeds), failing=failing)
     with suppress(Unavailable):  # the crawler needs no Redis; it only tells the desk there
-        Store(settings).post("feeds", FeedReport(at=datetime.now(UTC), feeds=len(feeds), failing=failing))
+        Store(settings).post("feeds", report)
+    return report

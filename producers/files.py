@@ -23,7 +23,9 @@ def produce(settings: Settings, messages: Iterable[Message]) -> Counter[str]:
                 sent.update(outgoing.topic for outgoing in batch)
         except CopytasterError as fault:
             articles = sent[settings.topic("articles")]
-            raise CopytasterError(f"{fault} ({articles:,} articles were sent)") if articles else fault from None
+            if articles:
+                fault.args = (f"{fault} ({articles:,} articles were sent)",)
+            raise
     return sent
 
 

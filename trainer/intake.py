@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
@@ -11,10 +12,11 @@ from typing import Any
 
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
-from copytaster.consume import Delivery, Loop
+from copytaster.consume import Delivery, Loop, Observer
 from copytaster.days import moment
-from copytaster.errors import BadRecord
+from copytaster.errors import BadRecord, CopytasterError
 from copytaster.files import warn_of_missing_bodies
+from copytaster.logbook import Night
 from copytaster.messages import Article, Label, Message, Score, Seen, parse
 from copytaster.offsets import Positions, StoredBookmark
 from copytaster.settings import Settings
@@ -25,9 +27,17 @@ log = logging.getLogger(__name__)
 KINDS: dict[str, type[Message]] = {"articles": Article, "labels": Label, "seen": Seen}
 
 
-def read_topics(settings: Settings, archive: Archive) -> None:
-    """Archive all that the topics hold now."""
+class _Letters(Observer):
+    count = 0
+
+    def dead_lettered(self, reason: str) -> None:
+        self.count += 1
+
+
+def read_topics(settings: Settings, archive: Archive, night: Night) -> None:
+    """Archive all that the topics hold now, and note in `night` how that went."""
     bodies: Counter[bool] = Counter()
+    started, letters = time.time(), _Letters()
 
     def keep(batch: Sequence[Delivery], _: Sender) -> list[Outgoing]:
         archive.take((delivery.message, delivery.arrived) for delivery in batch)
@@ -42,9 +52,15 @@ def read_topics(settings: Settings, archive: Archive) -> None:
     parsers["scores"] = partial(parse, Score)
     bookmark = StoredBookmark(archive.ledger, [topics[name] for name in parsers], partial(_mark_gap, settings, archive))
     # The scorer sends the bad articles to the dead letters.
-    Loop(settings, parsers, keep, bookmark, quiet=frozenset({"articles", "scores"})).run_once(drain=True)
+    Loop(settings, parsers, keep, bookmark, letters, quiet=frozenset({"articles", "scores"})).run_once(drain=True)
     archive.settle()
     warn_of_missing_bodies(bodies[True], bodies.total())
+    night.archived_at, night.dead_letters = started, letters.count
+    (night.last_label_at,) = archive.ledger.execute("SELECT coalesce(max(arrived), 0) FROM decisions").fetchone()
+    with suppress(CopytasterError):  # a user who may read a topic need not be allowed to see its settings
+        configs = broker.topic_configs(settings, map(settings.topic, KINDS)).values()
+        kept = (int(own.get("retention.ms", -1)) / 1000 for own in configs)
+        night.retention = min((seconds for seconds in kept if seconds >= 0), default=None)
 
 
 def _mark_gap(settings: Settings, archive: Archive, consumer: Any, firsts: Positions) -> None:

@@ -1,8 +1,9 @@
 """The nightly run: archive the topics, learn what is due, publish. It is safe to run at any time."""
 
 import logging
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import date
 
 from copytaster.days import last_ended_day
@@ -13,7 +14,7 @@ from copytaster.modelset import Manifest
 from copytaster.settings import Settings
 from copytaster.shelf import Shelf, read_set
 from copytaster.store import Store
-from trainer.archive import Archive, open_archive
+from trainer.archive import open_archive
 from trainer.intake import read_topics
 from trainer.labels import require_matching_labels
 from trainer.review import require_no_worse, review
@@ -36,14 +37,14 @@ def run_night(
     if through and through > ended:
         raise CopytasterError(f"{through} has not ended in {settings.timezone.key}; the last day that has is {ended}")
     shelf, store = Shelf(settings.data_dir), Store(settings)
-    with locked(settings.data_dir):
+    with locked(settings.data_dir), _logged(settings) as logbook:
         try:
             with open_archive(settings.data_dir, settings.timezone) as archive:
                 archive.leave_out(leave_out, "asked for")
                 archive.put_back(put_back)
-                read_topics(settings, archive)  # first, so that a night that fails has still archived
+                read_topics(settings, archive, logbook.night)  # first, so that a night that fails has still archived
                 require_matching_labels(archive, force)
-                _review(settings, archive, through or ended)
+                review(logbook, archive, through or ended)
                 _train(Training(settings, archive, ended), shelf, through or ended, progress, force)
         except Exception:
             with suppress(CopytasterError):  # the last good set should serve, but the first failure is the one to tell
@@ -55,12 +56,19 @@ def run_night(
         log.warning("model set %s stays current until `copytaster models unpin`", pinned)
 
 
-def _review(settings: Settings, archive: Archive, through: date) -> None:
-    logbook = Logbook.read(settings.data_dir)
-    review(logbook, archive, through)
-    logbook.write(settings.data_dir)
-    with suppress(Unavailable):  # the night should go on; an absent Redis is reported when the set is published
-        Store(settings).post("logbook", logbook)
+@contextmanager
+def _logged(settings: Settings) -> Iterator[Logbook]:
+    logbook, started = Logbook.read(settings.data_dir), time.time()
+    night = logbook.night
+    night.failed = True
+    try:
+        yield logbook
+        night.failed, night.succeeded_at = False, time.time()
+    finally:
+        night.seconds = time.time() - started
+        logbook.write(settings.data_dir)
+        with suppress(Unavailable):
+            Store(settings).post("logbook", logbook)
 
 
 def _train(training: Training, shelf: Shelf, through: date, progress: Progress, force: bool) -> None:

@@ -13,6 +13,7 @@ from copytaster.modelset import ModelSet
 from copytaster.taster import Taster
 from trainer.archive import Archive
 from trainer.audit import estimate_recall, stands_for
+from trainer.drift import drift
 from trainer.figures import judge
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ GATE_PICKS, GATE_DAYS, GATE_MARGIN = 20, 7, 0.1
 
 def review(logbook: Logbook, archive: Archive, through: date) -> None:
     """Enter each recent day that was served, and the recall over all of them."""
-    days = {}
+    days, served = {}, []
     for day in [day for day in archive.days() if day <= through][-REVIEWED_DAYS:]:
         verdicts = archive.verdicts(day)
         pool = [(v, weight) for v, weight in zip(verdicts, stands_for(verdicts), strict=True) if v.score is not None]
@@ -31,6 +32,8 @@ def review(logbook: Logbook, archive: Archive, through: date) -> None:
             np.array([getattr(v, name) for v, _ in pool]) for name in ("picked", "score", "shortlisted")
         )
         weights = np.array([weight for _, weight in pool])
+        if pool:
+            served.append(day)
         if picked.any():
             days[day] = verdicts
         if not (
@@ -52,6 +55,7 @@ def review(logbook: Logbook, archive: Archive, through: date) -> None:
             share=listed.mean(),
             mean_score=scores.mean(),
         )
+    logbook.night.drift = drift(archive, served)
     watched = [verdicts for day, verdicts in days.items() if archive.watched(day)]
     logbook.recall = estimate_recall(watched or list(days.values()), bool(watched))
 

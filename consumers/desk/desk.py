@@ -13,7 +13,7 @@ from consumers.desk.lists import Lists
 from consumers.watcher import SetWatcher
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
-from copytaster.consume import Delivery, Loop
+from copytaster.consume import Delivery, Loop, Observer
 from copytaster.disk import locked
 from copytaster.errors import CopytasterError, Unavailable
 from copytaster.messages import Article, Label, Message, Score, Seen, parse
@@ -55,14 +55,14 @@ class Desk:
             database.execute("BEGIN")  # one page sees one moment
             yield Lists(database)
 
-    def follow(self, stop: Event) -> None:
+    def follow(self, stop: Event, observer: Observer) -> None:
         fields = self.settings.mapping()
         parsers: dict[str, Callable[[bytes], Any]] = {"scores": partial(parse, Score)}
         parsers |= {"articles": partial(fields.decode, Article), "labels": partial(fields.decode, Label)}
         with closing(pool.connect(self._path)) as database:
             bookmark = StoredBookmark(database, [self._topics[name] for name in FOLLOWED])
             # The scorer and the trainer send the bad records to the dead letters.
-            Loop(self.settings, parsers, self._keep, bookmark, stop=stop, quiet=frozenset(parsers)).run()
+            Loop(self.settings, parsers, self._keep, bookmark, observer, stop, quiet=frozenset(parsers)).run()
 
     def decide(self, id: str, selected: bool | None, editor: str) -> None:
         """Returns only once Kafka has confirmed the decision."""

@@ -98,7 +98,7 @@ def test_aborted_records_are_never_seen_and_markers_leave_no_lag(published):
     scorer.run(drain=True)
     assert ids(published) == {"kept"}
     assert kit.committed(published) == 4
-    assert scorer.metrics.registry.get_sample_value("copytaster_lag_records") == 0
+    assert scorer.metrics.registry.get_sample_value("copytaster_lag_records", {"role": "scorer"}) == 0
 
 
 def test_scaling_one_three_one_under_load_loses_nothing_and_a_late_drain_waits(published):
@@ -202,7 +202,7 @@ def test_with_the_broker_paused_a_producer_holds_one_batch_and_then_gives_up(set
 def test_sigterm_finishes_commits_and_leaves_and_100_swaps_level_off(published, small_sets, monkeypatch):
     def metric(name):
         text = urlopen(f"http://127.0.0.1:{settings.metrics_port}/metrics").read().decode()
-        return float(re.search(rf"(?m)^{name} (.*)", text)[1]), len(text.splitlines())
+        return float(re.search(rf"(?m)^{name}\S* (.*)", text)[1]), len(text.splitlines())
 
     settings, store, marks = published.model_copy(update={"metrics_port": free_port()}), Store(published), []
     quick = "import consumers.watcher as w, launcher.cli as c; w.INTERVAL = 0.02; c.main()"

@@ -50,5 +50,5 @@ def test_it_waits_for_the_first_set_says_why_then_swaps_and_serves_metrics(setti
             kit.until(lambda: len(kit.scores(settings)) == count)  # noqa: B023
         metrics = urlopen(f"http://127.0.0.1:{settings.metrics_port}/metrics").read().decode()
     assert [score["model_set"] for score in kit.scores(settings)] == [s.manifest.name for s in small_sets]
-    assert "copytaster_articles_scored_total 2.0" in metrics
-    assert "copytaster_model_set_loads_total 2.0" in metrics
+    assert 'copytaster_articles_scored_total{role="scorer"} 2.0' in metrics
+    assert 'copytaster_model_set_loads_total{role="scorer"} 2.0' in metrics

@@ -7,7 +7,7 @@ from copytaster.messages import Article, Label, Seen
 from copytaster.modelset import ModelSet
 from copytaster.settings import Settings
 from copytaster.taster import Taster
-from launcher.run import RETRY, Schedule
+from launcher.keeper import RETRY, Schedule
 from tests import kit
 from trainer.archive import Verdict
 from trainer.audit import estimate_recall, stands_for
