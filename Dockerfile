@@ -2,7 +2,7 @@
 # cpu and cuda run everything but `train`, and have no torch. CUDA's libraries come as Python packages.
 FROM python:3.13.9-slim-trixie AS base
 RUN useradd --uid 10001 copytaster && install -d -o copytaster /data
-ENV PATH=/opt/copytaster/bin:$PATH COPYTASTER_DATA_DIR=/data PYTHONUNBUFFERED=1
+ENV PATH=/opt/copytaster/bin:$PATH COPYTASTER_DATA_DIR=/data HF_HOME=/data/pretrained PYTHONUNBUFFERED=1
 WORKDIR /data
 ENTRYPOINT ["copytaster"]
 

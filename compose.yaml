@@ -70,6 +70,15 @@ services:
     command: [crawl, /etc/copytaster/feeds.txt]
     volumes: ["crawler:/data", "./k8s/base/feeds.txt:/etc/copytaster/feeds.txt:ro"]
 
+  reader:
+    <<: *service
+    command: [reader, serve]
+    environment:
+      <<: *settings
+      COPYTASTER_READER_HOST: 0.0.0.0
+      COPYTASTER_READER_PASSWORD: ${COPYTASTER_READER_PASSWORD:-${COPYTASTER_DESK_PASSWORD}}
+    ports: ["127.0.0.1:8430:8430"]
+
   keeper:
     <<: *service
     build: {context: ., target: trainer}

@@ -6,7 +6,7 @@ from threading import Event
 
 from pydantic_core import to_json
 
-from consumers.watcher import SetWatcher
+from consumers.watcher import watch_tasters
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
 from copytaster.consume import Delivery, Loop
@@ -25,7 +25,7 @@ class Scorer:
         self.settings, self.stop = settings, stop
         self._bodies = self._articles = 0
         self.metrics = ScorerMetrics(settings.expect_gpu)
-        self.sets = SetWatcher(settings, self.metrics.swapped)
+        self.sets = watch_tasters(settings, self.metrics.swapped)
 
     def run(self, drain: bool = False) -> None:
         watched(self.settings, self.metrics, self.stop, lambda: self._consume(drain))
@@ -37,7 +37,7 @@ class Scorer:
         broker.describe_topics(settings, ["articles", "scores", "dead-letters"])
         with self.sets.watching():
             # The group is joined only with a set in hand, so that no partition waits on a scorer that cannot score.
-            while self.sets.taster is None:
+            while self.sets.current is None:
                 self.metrics.turned(connected=False)
                 if self.stop.wait(0.2):
                     return
@@ -46,7 +46,7 @@ class Scorer:
             Loop(settings, parsers, self.score, bookmark, self.metrics, self.stop).run(drain)
 
     def score(self, batch: Sequence[Delivery], sender: Sender) -> list[Outgoing]:
-        taster = self.sets.taster  # read once: a swap takes effect between batches
+        taster = self.sets.current  # read once: a swap takes effect between batches
         assert taster is not None
         verdicts = taster.judge([delivery.message for delivery in batch], [delivery.arrived for delivery in batch])
         self.metrics.scored(verdicts)

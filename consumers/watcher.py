@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
+from typing import Any, Generic, TypeVar
 
 from copytaster.errors import CopytasterError, Unavailable
 from copytaster.runtime import choose_device, cuda_obstacle
@@ -16,23 +17,21 @@ log = logging.getLogger(__name__)
 INTERVAL = 0.5
 RETRY = 5  # seconds after a set failed to load or Redis failed to answer
 
+Loaded = TypeVar("Loaded")
 
-class SetWatcher:
-    def __init__(self, settings: Settings, on_swap: Callable[[Taster], None]) -> None:
-        self._settings, self._on_swap = settings, on_swap
-        self._device = choose_device(settings.device)
-        if settings.expect_gpu and self._device == "cpu":
-            log.warning("a GPU is expected, but %s", cuda_obstacle() or "DEVICE is cpu")
-        self._store = Store(settings)
-        self._taster: Taster | None = None
+
+class Watcher(Generic[Loaded]):
+    def __init__(self, store: Store[Any], load: Callable[[str], Loaded]) -> None:
+        self._store, self._load = store, load
+        self._current: Loaded | None = None
         self._bug: Exception | None = None
-        self._complaint = ""
+        self._name = self._complaint = ""
 
     @property
-    def taster(self) -> Taster | None:
+    def current(self) -> Loaded | None:
         if self._bug:
             raise self._bug
-        return self._taster
+        return self._current
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -62,19 +61,28 @@ class SetWatcher:
     def _refresh(self) -> None:
         name = self._store.current()
         if name is None:
-            remedy = "`copytaster train` publishes one once a day with picks has ended, and restores a lost one"
+            remedy = (
+                "`copytaster train` publishes one once there is an ended day to learn from, and restores a lost one"
+            )
             return self._complain(f"Redis at {self._store.address} holds no model set; {remedy}")
-        if self._taster is None or name != self._taster.manifest.name:
-            model_set = self._store.read(name, [precision_for(self._device)])
-            settings = self._settings
-            self._taster = Taster(model_set, settings.timezone, self._device, settings.threads, settings.audit_share)
-            self._on_swap(self._taster)
-            log.info("using model set %s on the %s, in %s", name, self._device, self._taster.precision)
+        if name != self._name:
+            self._current, self._name = self._load(name), name
+            log.info("using model set %s", name)
         self._complaint = ""
 
     def _complain(self, complaint: str) -> None:
         if complaint != self._complaint:
             self._complaint = complaint
-            log.warning(
-                "%s: %s", f"keeping {self._taster.manifest.name}" if self._taster else "waiting for a model", complaint
-            )
+            log.warning("%s: %s", f"keeping {self._name}" if self._name else "waiting for a model", complaint)
+
+
+def watch_tasters(settings: Settings, on_swap: Callable[[Taster], None] = lambda _: None) -> Watcher[Taster]:
+    def load(name: str) -> Taster:
+        model_set = store.read(name, [precision_for(device)])
+        on_swap(taster := Taster(model_set, settings.timezone, device, settings.threads, settings.audit_share))
+        return taster
+
+    store, device = Store(settings), choose_device(settings.device)
+    reason = f", since {cuda_obstacle()}" if device == "cpu" and settings.device == "auto" else ""
+    log.info("scoring on the %s, in %s%s", device, precision_for(device), reason)
+    return Watcher(store, load)

@@ -30,6 +30,7 @@ RETENTION_MS = 30 * 86_400_000
 LARGEST_RECORD = 32 * 2**20
 TOPIC_CONFIGS = {
     "labels": {"retention.ms": "-1"},
+    "forgotten": {"retention.ms": "-1"},
     "dead-letters": {"max.message.bytes": str(LARGEST_RECORD)},  # any record fits, with its headers
 }
 

@@ -74,6 +74,7 @@ class Loop:
     observer: Observer = field(default_factory=Observer)
     stop: Event = field(default_factory=Event)
     quiet: frozenset[str] = frozenset()  # topics whose bad records another consumer sends to the dead letters
+    chore: Callable[[], None] = lambda: None  # done at each turn, with records or without
 
     def __post_init__(self) -> None:
         self._names = {self.settings.topic(name): name for name in self.parsers}
@@ -89,6 +90,7 @@ class Loop:
             committed: Positions = {}
             ends = _end_offsets(consumer, list(self._names)) if drain else None
             while not self.stop.is_set():
+                self.chore()
                 waiting = 100 if drain else POLL_MS
                 records = [record for part in consumer.poll(waiting, BATCH).values() for record in part]
                 positions = _positions(consumer)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 from copytaster.errors import BadRecord
 
 MAX_BYTES = 1_000_000  # of one message as JSON, which keeps it within Kafka's default limit
-MAX_AUTHORS = 20_000
+MAX_AUTHORS, MAX_SHOWN = 20_000, 10_000
 Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4096)]
 
 
@@ -59,6 +59,29 @@ class Seen(Message):
     """An editor had this article on screen."""
 
     seen_at: datetime | None = None
+
+
+class Impression(Message):
+    """A list that a reader was shown. The record's key is the reader's id. It may be sent again with more clicks."""
+
+    id: Id = Field(description="The impression's own id.")
+    user: Id
+    time: datetime | None = Field(None, description="By default the record's time.")
+    shown: list[Id] = Field([], max_length=MAX_SHOWN)
+    clicked: list[Id] = Field([], max_length=MAX_SHOWN, description="These count as shown too.")
+
+    @model_validator(mode="after")
+    def _is_a_list(self) -> Self:
+        self.shown, self.clicked = list(dict.fromkeys(self.shown + self.clicked)), sorted(set(self.clicked))
+        if not self.shown:
+            raise ValueError("an impression needs an article in shown")
+        return self
+
+
+class Forgotten(Message):
+    """A reader whose impressions are never used again."""
+
+    id: Id = Field(pattern=r"^\d{1,19}$", description="A hash of the reader's id.")
 
 
 class Score(Message):

@@ -4,9 +4,10 @@ import json
 from dataclasses import dataclass
 from datetime import date, datetime
 from hashlib import sha256
-from typing import Literal, Self
+from typing import ClassVar, Generic, Literal, Self
 
 from pydantic import BaseModel, ValidationError
+from typing_extensions import TypeVar
 
 from copytaster.errors import CopytasterError
 from copytaster.features import Features
@@ -28,24 +29,27 @@ class Probe(BaseModel):
     """An article and its known scores, which a scorer must reproduce before it serves the set."""
 
     article: Article
-    scores: dict[Precision, float]
+    scores: dict[str, float]  # by precision
 
 
-class Manifest(BaseModel):
+class SetManifest(BaseModel):
+    """What the sets of both stages have."""
+
+    stage: ClassVar[str] = ""  # starts the names of the stage's folder and Redis keys
+
     format: int = FORMAT
     number: int
     created_at: datetime
     trained_through: date
-    recipe: Recipe
-    features: Features
-    members: list[str]  # the name of each column of the attention
-    threshold: float | None
-    checksums: dict[Precision, str]
-    probes: list[Probe]
+    checksums: dict[str, str]  # of each graph, and of any other file
+
+    @property
+    def model_name(self) -> str:
+        raise NotImplementedError
 
     @property
     def name(self) -> str:
-        return f"{self.number:04}-{self.recipe.model}-{self.trained_through}-{self.checksums['float'][:8]}"
+        return f"{self.number:04}-{self.model_name}-{self.trained_through}-{min(self.checksums.values())[:8]}"
 
     @classmethod
     def read(cls, data: bytes) -> Self:
@@ -55,20 +59,35 @@ class Manifest(BaseModel):
                 raise CopytasterError(f"the model set has format {version}, newer than {FORMAT}: upgrade copytaster")
             return cls.model_validate_json(data)
         except (ValueError, KeyError, TypeError, ValidationError):
-            raise CopytasterError("the model set's manifest is damaged") from None
+            raise CopytasterError("the model set's manifest is damaged, or is the other stage's") from None
+
+
+class Manifest(SetManifest):
+    recipe: Recipe
+    features: Features
+    members: list[str]  # the name of each column of the attention
+    threshold: float | None
+    probes: list[Probe]
+
+    @property
+    def model_name(self) -> str:
+        return self.recipe.model
+
+
+M = TypeVar("M", bound=SetManifest, default=Manifest)
 
 
 @dataclass(frozen=True)
-class ModelSet:
+class ModelSet(Generic[M]):
     """A manifest with some of its graphs. It cannot be made from a graph that is cut short or altered."""
 
-    manifest: Manifest
-    graphs: dict[Precision, bytes]
+    manifest: M
+    graphs: dict[str, bytes]
 
     def __post_init__(self) -> None:
-        for precision, graph in self.graphs.items():
-            if checksum(graph) != self.manifest.checksums[precision]:
-                raise CopytasterError(f"the {precision} graph of model set {self.manifest.name} fails its checksum")
+        for name, graph in self.graphs.items():
+            if checksum(graph) != self.manifest.checksums[name]:
+                raise CopytasterError(f"the {name} graph of model set {self.manifest.name} fails its checksum")
 
 
 def checksum(graph: bytes) -> str:

@@ -47,6 +47,7 @@ class Session:
     def __init__(self, graph: bytes, device: Device = "cpu", threads: int = 1) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
+        options.enable_mem_pattern = False  # it plans, and keeps, a new block for each shape of input
         options.log_severity_level = 3
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         providers = {CUDA: CUDA_OPTIONS, CPU: {}} if device == "cuda" else {CPU: {}}

@@ -1,11 +1,11 @@
 """Every setting, described where it is declared. Flags beat COPYTASTER_* variables, which beat a .env file."""
 
-from ipaddress import IPv4Network, IPv6Network, ip_network
+from ipaddress import ip_network
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import Field, FilePath, SecretStr, StringConstraints, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from copytaster.dates import DateOrder
@@ -15,7 +15,7 @@ from copytaster.fields import Fields, read_mapping
 Device = Literal["auto", "cuda", "cpu"]
 ModelName = Literal["default", "paper", "wide-deep", "cnn-text", "lr-meta"]
 MAX_ATTENTION_DAYS = 14
-TOPICS = ("articles", "labels", "scores", "seen", "dead-letters")
+TOPICS = ("articles", "labels", "scores", "seen", "dead-letters", "impressions", "forgotten")
 
 
 class Settings(BaseSettings):
@@ -47,6 +47,8 @@ class Settings(BaseSettings):
     scores_topic: str | None = Field(None, description="the score topic's whole name")
     seen_topic: str | None = Field(None, description="the seen topic's whole name")
     dead_letters_topic: str | None = Field(None, description="the dead-letter topic's whole name")
+    impressions_topic: str | None = Field(None, description="the impression topic's whole name")
+    forgotten_topic: str | None = Field(None, description="that of the topic of forgotten readers")
     scorer_group: str | None = Field(None, description="the whole name of the scorers' consumer group")
     replay_group: str | None = Field(None, description="that of the group that marks the dead letters as replayed")
     redis_url: SecretStr = Field(
@@ -92,7 +94,32 @@ class Settings(BaseSettings):
     desk_proxy_header: str | None = Field(None, description="the header in which a proxy names the signed-in editor")
     desk_proxies: str = Field("127.0.0.1,::1", description="the addresses or networks that this proxy calls from")
 
-    @field_validator("desk_proxies")
+    reader_model: Literal["ensemble", "nrms", "lstur", "xgboost"] = Field(
+        "ensemble", description="ensemble, nrms, lstur or xgboost"
+    )
+    reader_views: Annotated[str, StringConstraints(to_upper=True, pattern="(?i)^[TABCSFE]+$")] = Field(
+        "TACSE", description="any of Title, Abstract, Body, Category, Subcategory, popularity Features and Entities"
+    )
+    reader_vectors: str = Field(
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        description="a folder or a Hugging Face model, with tokenizer.json and model.safetensors",
+    )
+    reader_recurrence: Literal["gru", "lstm"] = Field("gru", description="LSTUR's: gru or lstm")
+    reader_blend: Literal["scores", "ranks"] = Field(
+        "scores", description="what the ensemble averages: scores or ranks"
+    )
+    reader_refit: bool = Field(True, description="after early stopping, train again with the held-out impressions")
+    reader_exposure: bool | None = Field(
+        None, description="count how often articles were shown; by default, unless the log's passes look sampled"
+    )
+    reader_pool_days: float = Field(3, gt=0, description="how long before the newest pick a pick is still in the pool")
+    reader_host: str = Field("127.0.0.1", description="the ranker's address; the desk's rule holds")
+    reader_port: int = Field(8430, ge=0, le=65535, description="the ranker's port")
+    reader_password: SecretStr | None = Field(None, description="the password that callers give, under any name")
+    reader_proxy_header: str | None = Field(None, description="the header in which a proxy names the signed-in caller")
+    reader_proxies: str = Field("127.0.0.1,::1", description="the addresses or networks that this proxy calls from")
+
+    @field_validator("desk_proxies", "reader_proxies")
     @classmethod
     def _are_networks(cls, text: str) -> str:
         return ",".join(str(ip_network(part.strip())) for part in text.split(","))
@@ -121,9 +148,6 @@ class Settings(BaseSettings):
         if "SSL" not in protocol and (self.kafka_ssl_cafile or self.kafka_ssl_certfile):
             raise ValueError("the KAFKA_SSL_* files go with a KAFKA_SECURITY_PROTOCOL of SSL or SASL_SSL")
         return self
-
-    def proxies(self) -> list[IPv4Network | IPv6Network]:
-        return [ip_network(part) for part in self.desk_proxies.split(",")]
 
     def mapping(self) -> Fields:
         return Fields(self.fields, self.date_order)

@@ -3,22 +3,34 @@
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Generic
 
 from copytaster.disk import rename, write_whole
 from copytaster.errors import CopytasterError
-from copytaster.modelset import Manifest, ModelSet, Precision
+from copytaster.modelset import M, Manifest, ModelSet
 
 KEPT = 14
 
 
-def read_set(folder: Path, precisions: Iterable[Precision] = ("float", "int8")) -> ModelSet:
-    graphs = {precision: (folder / f"{precision}.onnx").read_bytes() for precision in precisions}
-    return ModelSet(Manifest.read((folder / "manifest.json").read_bytes()), graphs)
+def read_set(folder: Path, names: Iterable[str] | None = None, kind: type[M] = Manifest) -> ModelSet[M]:  # type: ignore[assignment]
+    """By default with all its graphs."""
+    manifest = kind.read((folder / "manifest.json").read_bytes())
+    return ModelSet(manifest, {name: _path(folder, name).read_bytes() for name in names or manifest.checksums})
 
 
-class Shelf:
-    def __init__(self, data_dir: Path) -> None:
-        self.folder = data_dir / "sets"
+def write_set(folder: Path, model_set: ModelSet[M]) -> None:
+    for name, graph in model_set.graphs.items():
+        write_whole(_path(folder, name), graph)
+    write_whole(folder / "manifest.json", model_set.manifest.model_dump_json(indent=1).encode())
+
+
+def _path(folder: Path, name: str) -> Path:
+    return folder / (name if "." in name else f"{name}.onnx")
+
+
+class Shelf(Generic[M]):
+    def __init__(self, data_dir: Path, kind: type[M] = Manifest) -> None:  # type: ignore[assignment]
+        self.folder, self._kind = data_dir / f"{kind.stage}sets", kind
         self._pin = self.folder / "pinned"
 
     def names(self) -> list[str]:
@@ -35,28 +47,30 @@ class Shelf:
         """The set that should be serving."""
         return self.pinned() or self.newest()
 
-    def manifest(self, name: str) -> Manifest:
-        return Manifest.read((self.folder / name / "manifest.json").read_bytes())
+    def manifest(self, name: str) -> M:
+        return self._kind.read((self.folder / name / "manifest.json").read_bytes())
+
+    def read(self, name: str, graphs: Iterable[str] | None = None) -> ModelSet[M]:
+        return read_set(self.folder / name, graphs, self._kind)
 
     def state(self, name: str) -> Path:
         """What the trainer knew when it made the set. Only the newest set keeps it."""
         return self.folder / name / "state.npz"
 
-    def add(self, model_set: ModelSet, state: bytes) -> None:
+    def add(self, model_set: ModelSet[M], state: bytes = b"", kept: int = KEPT) -> None:
         """One rename commits the set together with the trainer's state."""
         draft = self.folder / ".draft"
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
         try:
-            write_whole(draft / "manifest.json", model_set.manifest.model_dump_json(indent=1).encode())
-            write_whole(draft / "state.npz", state)
-            for precision, graph in model_set.graphs.items():
-                write_whole(draft / f"{precision}.onnx", graph)
+            write_set(draft, model_set)
+            if state:
+                write_whole(draft / "state.npz", state)
             rename(draft, self.folder / model_set.manifest.name)
             names = self.names()
             for name in names[:-1]:
                 self.state(name).unlink(missing_ok=True)
-            for name in set(names[:-KEPT]) - {self.pinned()}:
+            for name in set(names[:-kept]) - {self.pinned()}:
                 rename(self.folder / name, draft)  # a kill must not leave half a set under its own name
                 shutil.rmtree(draft)
         finally:
@@ -71,7 +85,7 @@ class Shelf:
             name = names[names.index(current) - 1]
         elif name not in names:
             raise CopytasterError(f"{self.folder} holds no model set {name}: see `copytaster models list`")
-        read_set(self.folder / name)  # a damaged set must not be pinned
+        self.read(name)  # a damaged set must not be pinned
         write_whole(self._pin, name.encode())
         return name
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from textwrap import indent
 
-from copytaster.messages import Article, Label, Score, Seen
+from copytaster.messages import Article, Impression, Label, Score, Seen
 from copytaster.settings import Settings, shown_default
 
 DOCS = Path(__file__).parent
@@ -16,7 +16,7 @@ metadata:
   name: copytaster
 spec:
 """
-MESSAGES = {"articles": Article, "labels": Label, "scores": Score, "seen": Seen}
+MESSAGES = {"articles": Article, "labels": Label, "scores": Score, "seen": Seen, "impressions": Impression}
 
 
 def rendered() -> dict[Path, str]:

@@ -3,7 +3,7 @@
 import copy
 import logging
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import onnx
@@ -21,14 +21,34 @@ TOLERANCE = 1e-4
 _skeletons: dict[str, onnx.ModelProto] = {}
 
 
-def export(module: nn.Module, example: Inputs) -> bytes:
-    """The module in float, weights included, for any batch size. `example` needs more than one row."""
+class _Keywords(nn.Module):
+    """Lets a module with any keywords be traced."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, inputs: dict[str, torch.Tensor]) -> Sequence[torch.Tensor]:
+        return self.module(**inputs)
+
+
+def export(
+    module: nn.Module, example: Inputs, outputs: Sequence[str] = ("score", "attention"), ragged: Sequence[str] = ()
+) -> bytes:
+    """The module in float, weights included, for any batch size and any width of the `ragged` inputs.
+
+    `example` needs more than one row.
+    """
+    module = _Keywords(module)
     weights = {name: tensor.cpu().numpy() for name, tensor in module.state_dict().items()}
     # Tracing takes seconds and a backtest exports every day, so each architecture is traced once and then refilled.
-    shapes = [array.shape for array in weights.values()], [array.shape[1:] for array in example.values()]
+    shapes = (
+        [array.shape for array in weights.values()],
+        {name: array.shape[1 + (name in ragged) :] for name, array in example.items()},
+    )
     architecture = repr((module, shapes))
     if architecture not in _skeletons:
-        _skeletons[architecture] = _trace(module, example)
+        _skeletons[architecture] = _trace(module, example, outputs, ragged)
     model = copy.deepcopy(_skeletons[architecture])
     for tensor in model.graph.initializer:
         if tensor.name in weights:
@@ -36,14 +56,16 @@ def export(module: nn.Module, example: Inputs) -> bytes:
     return model.SerializeToString()
 
 
-def _trace(module: nn.Module, example: Inputs) -> onnx.ModelProto:
+def _trace(module: nn.Module, example: Inputs, outputs: Sequence[str], ragged: Sequence[str]) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    free = torch.export.Dim.DYNAMIC
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             copy.deepcopy(module).cpu().eval(),
-            kwargs={name: torch.from_numpy(array) for name, array in example.items()},
-            dynamic_shapes={name: {0: torch.export.Dim.DYNAMIC} for name in example},
-            output_names=["score", "attention"],
+            kwargs={"inputs": {name: torch.from_numpy(array) for name, array in example.items()}},
+            dynamic_shapes={"inputs": {name: {0: free, 1: free} if name in ragged else {0: free} for name in example}},
+            input_names=list(example),
+            output_names=outputs,
             opset_version=OPSET,
             dynamo=True,
             optimize=False,  # the optimiser folds today's values into the graph

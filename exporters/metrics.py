@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import accumulate
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
@@ -14,6 +15,7 @@ from copytaster.broker import POLL_INTERVAL
 from copytaster.consume import Delivery, Observer
 from copytaster.errors import REASONS
 from copytaster.logbook import FeedReport
+from copytaster.modelset import SetManifest
 from copytaster.settings import MAX_ATTENTION_DAYS
 from copytaster.taster import Taster, Verdicts
 
@@ -79,6 +81,14 @@ class LoopMetrics(Vitals):
             "latency_seconds", "From the arrival of a batch's oldest record to its confirmation.", LATENCIES
         )
         self._lag = self.gauge("lag_records", "Offsets still to read in own partitions.")
+        self._swaps = self.counter("model_set_loads", "Model sets taken into service.")
+        self._trained = self.gauge(
+            "model_set_trained_through_timestamp_seconds", "The end of the serving set's last day; 0 without a set."
+        )
+
+    def loaded(self, manifest: SetManifest, zone: ZoneInfo) -> None:
+        self._swaps.inc()
+        self._trained.set(datetime.combine(manifest.trained_through, datetime.max.time(), zone).timestamp())
 
     def confirmed(self, batch: Sequence[Delivery]) -> None:
         if batch:
@@ -92,15 +102,21 @@ class LoopMetrics(Vitals):
         self._lag.set(lag)
 
 
-class DeskMetrics(LoopMetrics):
+class WebMetrics(LoopMetrics):
     serving = False
 
-    def __init__(self) -> None:
-        super().__init__("desk")
-
     def unready(self) -> str | None:
-        """Without a model or Kafka, editors should still get their list, and be told what is wrong."""
+        """Without a model or Kafka, people should still get their list."""
         return self.stuck() or (None if self.serving else "not serving yet")
+
+
+class ReaderMetrics(WebMetrics):
+    caught_up = False
+
+    def __init__(self) -> None:
+        super().__init__("reader")
+        self.ranking = self.histogram("rank_duration_seconds", "Of POST /rank.", (0.0025, *LATENCIES[:7]))
+        self.pool = self.gauge("pool_articles", "Picks that readers are offered.")
 
 
 class ScorerMetrics(LoopMetrics, Collector):
@@ -110,11 +126,7 @@ class ScorerMetrics(LoopMetrics, Collector):
         super().__init__("scorer")
         self._scored = self.counter("articles_scored", "Articles scored.")
         self._shortlisted = self.counter("articles_shortlisted", "Articles shortlisted.")
-        self._swaps = self.counter("model_set_loads", "Model sets taken into service.")
         self._device = Gauge("copytaster_device", "1 for the device in use.", ["device"], registry=self.registry)
-        self._trained = self.gauge(
-            "model_set_trained_through_timestamp_seconds", "The end of the serving set's last day; 0 without a set."
-        )
         self.gauge("gpu_expected", "1 if EXPECT_GPU is set.").set(expect_gpu)
         self._loaded, self._total = False, 0.0
         self._counts, self._attention = np.zeros(len(SCORES) + 1), np.zeros(1 + MAX_ATTENTION_DAYS)
@@ -134,11 +146,8 @@ class ScorerMetrics(LoopMetrics, Collector):
 
     def swapped(self, taster: Taster) -> None:
         self._loaded = True
-        self._swaps.inc()
         self._device.labels(taster.device).set(1)
-        self._trained.set(
-            datetime.combine(taster.manifest.trained_through, datetime.max.time(), taster.zone).timestamp()
-        )
+        self.loaded(taster.manifest, taster.zone)
 
     def collect(self) -> Iterator[Metric]:
         """Counted in NumPy, since a call for each article would cost a few percent of the scorer."""

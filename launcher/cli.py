@@ -19,9 +19,11 @@ REDIS = ("redis_", "topic_prefix")
 COMPUTE = ("timezone", "device", "threads")
 DESK = ("desk_",)
 SERVICE = ("metrics_", "wait_")
+READER = tuple(f"reader_{name}" for name in ("model", "views", "vectors", "recurrence", "blend", "refit", "exposure"))
+RANKER = ("reader_host", "reader_p")
 MODEL = ("model", "attention_", "target_recall", "reading_budget")
 # The commands whose output goes to a log collector, to which a failure is one more entry.
-LOGGED = ("score", "desk", "crawl", "keep", "train")
+LOGGED = ("score", "desk", "crawl", "keep", "train", "serve")
 
 
 def positive(text: str) -> int:
@@ -68,6 +70,7 @@ def grammar(with_settings: bool = True) -> argparse.ArgumentParser:
         *MODEL,
         *FILES,
         *DESK,
+        *READER,
     )
     reading(add, nargs="?")
     add("--last-days", type=positive, default=10, metavar="N", help="days to replay; earlier ones are history (10)")
@@ -113,7 +116,15 @@ def grammar(with_settings: bool = True) -> argparse.ArgumentParser:
     add("--drain", action="store_true", help="exit once caught up")
 
     add = command(
-        "train", "learn:train", "learn what is due and publish it", *KAFKA, *REDIS, *COMPUTE, *MODEL, "data_dir"
+        "train",
+        "learn:train",
+        "learn what is due and publish it",
+        *KAFKA,
+        *REDIS,
+        *COMPUTE,
+        *MODEL,
+        *READER,
+        "data_dir",
     )
     add("--through", type=iso_date, metavar="DATE", help="the last day to learn (yesterday)")
     add("--force", action="store_true", help="go on despite unmatched labels, or a set that ranks far worse")
@@ -152,6 +163,22 @@ def grammar(with_settings: bool = True) -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print JSON Lines, with the whole records")
     command("replay", "letters:replay", "send them back to their topics", *KAFKA, "replay_", under=letters)
 
+    reader = family("reader", "rank the picks for each reader")
+    logs = "timezone", "threads", "encoding", "date_order"
+    add = command("train", "reader:train", "train on a log in MIND's layout", *READER, *logs, "device", under=reader)
+    add("dir", type=Path, help="it holds news.tsv, behaviors.tsv and perhaps bodies.tsv")
+    add("--out", type=Path, required=True, metavar="MODEL", help="the folder to write the model to")
+    add("--seed", type=int, default=0, metavar="N", help="(0)")
+    for name, summary in (("evaluate", "print MIND's figures for a log"), ("predict", "write MIND's prediction.txt")):
+        add = command(name, f"reader:{name}", summary, *logs, under=reader)
+        add("model", type=Path, help="a folder from `reader train`, or DATA_DIR")
+        add("dir", type=Path, help="a log in MIND's layout")
+        add("--live", action="store_true", help="use the log's clicks from before each impression")
+    add("--out", type=Path, default=Path("prediction.txt"), metavar="FILE", help="(prediction.txt)")
+    command("serve", "reader:serve", "answer POST /rank", *KAFKA, *REDIS, *RANKER, *SERVICE, *logs[:2], under=reader)
+    add = command("forget", "reader:forget", "erase a reader for good", *KAFKA, *REDIS, "data_dir", under=reader)
+    add("user", help="the reader's id, as in the impressions")
+
     add = command("drill", "drill:drill", "break a scratch system in many ways, and check that nothing is lost")
     add("--articles", type=positive, default=100_000, metavar="N", help="(100000)")
     add("--seed", type=int, default=0, metavar="N", help="decides the order and the moments of the faults (0)")
@@ -161,11 +188,11 @@ def grammar(with_settings: bool = True) -> argparse.ArgumentParser:
 def _add_settings(parser: argparse.ArgumentParser, marks: tuple[str, ...]) -> None:
     from copytaster.settings import Settings, shown_default
 
-    group = parser.add_argument_group("settings")
+    group, short = parser.add_argument_group("settings"), "reader_" if " reader " in parser.prog else "desk_"
     for name, field in Settings.model_fields.items():
-        if name.startswith(marks) or name.endswith(marks):
+        if name.startswith(marks) or name.endswith(tuple(mark for mark in marks if mark.startswith("_"))):
             text = f"{field.description} ({shown_default(name)})".removesuffix(" ()").replace("%", "%%")
-            flags = dict.fromkeys("--" + own.replace("_", "-") for own in (name.removeprefix("desk_"), name))
+            flags = dict.fromkeys("--" + own.replace("_", "-") for own in (name.removeprefix(short), name))
             group.add_argument(*flags, dest=f"set:{name}", metavar=name.rpartition("_")[2].upper(), help=text)
 
 

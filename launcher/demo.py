@@ -18,18 +18,21 @@ from typing import Any
 from kafka import TopicPartition
 from rich.text import Text
 
-from consumers.desk.access import require_safe_address
+from consumers.access import Gate
 from consumers.desk.service import serve
+from consumers.reader.front import Front
 from consumers.scorer import Scorer
 from copytaster import broker
 from copytaster.days import last_ended_day
+from copytaster.errors import CopytasterError
 from copytaster.files import Source, read_messages
 from copytaster.messages import Article, Label, Score
 from copytaster.settings import Settings
 from copytaster.shelf import Shelf
 from copytaster.text import plain
+from exporters.metrics import ReaderMetrics
 from launcher.figures import show_figures
-from launcher.newsroom import generate, this_morning
+from launcher.newsroom import generate, readers, this_morning
 from launcher.services import local_services
 from launcher.terminal import console, printable, progress, table
 from producers.files import produce
@@ -43,7 +46,7 @@ SHOWN = 8
 def demo(settings: Settings, source: Source | None, last_days: int, exit: bool) -> None:
     for package in ("consumers", "trainer"):
         logging.getLogger(package).setLevel(logging.WARNING)
-    require_safe_address(settings)
+    Gate(settings, "desk")  # refused now, not after the services have started
     zone = settings.timezone
     messages = read_messages(source, settings) if source else generate(last_ended_day(time.time(), zone), zone)
     with scratch_archive(messages, settings) as newsroom, TemporaryDirectory(prefix="copytaster-") as folder:
@@ -70,7 +73,7 @@ def _replay(settings: Settings, newsroom: Archive, days: list[date], today: list
         judged = []
         for day in days:
             current = Shelf(settings.data_dir).current()
-            while not (scorer.sets.taster and scorer.sets.taster.manifest.name == current):
+            while not (scorer.sets.current and scorer.sets.current.manifest.name == current):
                 _wait(running)
             articles = newsroom.articles(day)
             produce(settings, articles)
@@ -79,10 +82,37 @@ def _replay(settings: Settings, newsroom: Archive, days: list[date], today: list
             produce(settings, _labels(newsroom, day))
             run_night(settings, time.time(), min(day, last_ended_day(time.time(), settings.timezone)))
         show_figures(judged, settings.model)
+        if today:
+            _show_readers(settings, newsroom)
         if not exit:
             produce(settings, today)
             serve(settings, scorer.stop, _open)
             running.result()
+
+
+def _show_readers(settings: Settings, newsroom: Archive) -> None:
+    console.rule(Text("Stage two: the picks, ranked for generated readers"), align="left")
+    console.print(f"Training on their clicks. The first time, this fetches {settings.reader_vectors}.")
+    ids = [verdict.id for day in newsroom.days() for verdict in newsroom.verdicts(day) if verdict.picked]
+    produce(settings, impressions := readers(sorted(newsroom.find(ids), key=lambda pick: pick.crawled_at or 0)))
+    try:
+        run_night(settings, time.time())
+    except CopytasterError as fault:  # as without a way to Hugging Face; the desk should open all the same
+        return console.print(f"Stage two is left out: {fault}")
+    front, stop = Front(settings, ReaderMetrics()), Event()
+    with front.sets.watching(), ThreadPoolExecutor() as pool:
+        try:
+            running = pool.submit(front.follow, stop)
+            while not front.metrics.serving:
+                _wait(running)
+            users = {impression.user.partition("-")[0]: impression.user for impression in impressions}
+            for user in (*(users[section] for section in ("politics", "climate") if section in users), None):
+                ranking, listing = front.rank(user, None, time.time()), table(f"for {user or 'a new reader'}")
+                for place in (-ranking.scores).argsort()[:4]:
+                    listing.add_row(front.pool.picks[ranking.ids[place]].title)
+                console.print(listing)
+        finally:
+            stop.set()
 
 
 def _open(address: str) -> None:

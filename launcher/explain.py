@@ -38,7 +38,7 @@ def _find(settings: Settings, id: str, file: Path | None) -> Article:
         versions = []
         if (settings.data_dir / "archive").exists():
             with open_archive(settings.data_dir, settings.timezone) as archive:
-                versions = archive.find(id)
+                versions = archive.find([id])
         versions = versions or find_in_topic(settings, id)
     if not versions:
         raise CopytasterError(f"there is no article {id} in {file or 'the archive or the article topic'}")

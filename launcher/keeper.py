@@ -11,6 +11,7 @@ from copytaster.days import last_ended_day
 from copytaster.disk import locked
 from copytaster.errors import CopytasterError
 from copytaster.logbook import Logbook
+from copytaster.reader.ranker import STAGES
 from copytaster.settings import Settings
 from copytaster.shelf import Shelf
 from copytaster.store import Store
@@ -43,7 +44,7 @@ class Schedule:
 class Keeper:
     def __init__(self, settings: Settings, stop: Event) -> None:
         self._settings, self._stop = settings, stop
-        self._store, self._shelf = Store(settings), Shelf(settings.data_dir)
+        self._stages = [(Store(settings, kind=kind), Shelf(settings.data_dir, kind)) for kind in STAGES]
         self._complaint = ""
         self.metrics = KeeperMetrics(settings)
 
@@ -66,11 +67,13 @@ class Keeper:
 
     def _refill(self) -> bool:
         try:
-            if self._store.current() != self._shelf.current():
+            for store, shelf in self._stages:
+                if store.current() == shelf.current():
+                    continue
                 # A trainer that holds the folder refills Redis itself, as it ends.
                 with suppress(BlockingIOError), locked(self._settings.data_dir, wait=False):
-                    if name := self._store.restore(self._shelf):
-                        self._store.post("logbook", Logbook.read(self._settings.data_dir))
+                    if name := store.restore(shelf):
+                        Store(self._settings).post("logbook", Logbook.read(self._settings.data_dir))
                         self.metrics.restored.inc()
                         log.info("put model set %s back into Redis", name)
             complaint = ""

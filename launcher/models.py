@@ -3,6 +3,7 @@
 from copytaster.disk import locked
 from copytaster.errors import CopytasterError
 from copytaster.logbook import Logbook
+from copytaster.reader.ranker import STAGES
 from copytaster.settings import Settings
 from copytaster.shelf import Shelf
 from copytaster.store import Store
@@ -58,5 +59,6 @@ def restore(settings: Settings) -> None:
         shelf = Shelf(settings.data_dir)
         if shelf.current() is None:
             raise CopytasterError(f"{shelf.folder} holds no model set: run `copytaster train`")
-        Store(settings).restore(shelf)
+        for kind in STAGES:
+            Store(settings, kind=kind).restore(Shelf(settings.data_dir, kind))
         print(f"{shelf.current()} is current")

@@ -5,11 +5,11 @@ The desk likes exclusives and trusted sources, has habits by weekday, and partwa
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from copytaster.messages import Article, Label
+from copytaster.messages import Article, Impression, Label
 
 WORDS = {
     "place": "Northfield|Easthaven|Port Alder|Millbrook|Redcliff|Lake Marrow|Stonebridge|Westmere|Kingsreach",
@@ -118,3 +118,18 @@ def _story(section: str, chance: random.Random) -> tuple[str, str]:
     headlines, sentences = (text.split("|") for text in SECTIONS[section])
     facts = {slot: chance.choice(words.split("|")) for slot, words in WORDS.items()}
     return chance.choice(headlines).format(**facts), " ".join(chance.sample(sentences, 3)).format(**facts)
+
+
+def readers(picks: Sequence[Article], count: int = 60, visits: int = 8, seed: int = 0) -> list[Impression]:
+    """In order of time. Each reader is named for their favourite section, and is shown some of the latest picks."""
+    chance, sections, impressions = random.Random(seed), sorted({str(pick.category) for pick in picks}), []
+    for number in range(count):
+        favourite = sections[number % len(sections)]
+        for visit in range(visits):
+            latest = picks[: chance.randrange(min(10, len(picks)), len(picks) + 1)][-30:]
+            shown = chance.sample(latest, min(8, len(latest)))
+            clicked = [pick.id for pick in shown if chance.random() < (0.7 if pick.category == favourite else 0.03)]
+            when = (latest[-1].crawled_at or datetime.now()) + timedelta(seconds=chance.randrange(1, 300))
+            user, ids = f"{favourite}-reader-{number}", [pick.id for pick in shown]
+            impressions.append(Impression(id=f"{number}-{visit}", user=user, time=when, shown=ids, clicked=clicked))
+    return sorted(impressions, key=lambda impression: impression.time or 0)

@@ -4,7 +4,7 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
-from consumers.desk.access import require_safe_address
+from consumers.access import Gate
 from copytaster import broker
 from copytaster.errors import CopytasterError
 from copytaster.settings import Settings
@@ -15,7 +15,7 @@ from producers.feedlist import read_feed_list
 
 def run(settings: Settings, feeds: Path) -> None:
     read_feed_list(feeds)
-    require_safe_address(settings)
+    Gate(settings, "desk")  # refused now, not after the services have started
     with local_services(settings.data_dir / "services") as services, ExitStack() as children:
 
         def start(*words: str) -> subprocess.Popen[bytes]:

@@ -1,4 +1,4 @@
-"""Sends articles and labels to their topics."""
+"""Sends articles, labels and impressions to their topics."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from copytaster import broker
 from copytaster.broker import Outgoing
 from copytaster.errors import CopytasterError
-from copytaster.messages import Article, Message
+from copytaster.messages import Article, Impression, Message
 from copytaster.settings import Settings
 
 BATCH_BYTES = 4 * 2**20
@@ -34,8 +34,11 @@ def _batches(settings: Settings, messages: Iterable[Message]) -> Iterator[list[O
     batch, size = [], 0
     try:
         for message in messages:
-            topic = articles if isinstance(message, Article) else labels
-            batch.append(Outgoing(topic, message.id.encode(), fields.encode(message)))
+            if isinstance(message, Impression):
+                batch.append(Outgoing(settings.topic("impressions"), message.user.encode(), message.encode()))
+            else:
+                topic = articles if isinstance(message, Article) else labels
+                batch.append(Outgoing(topic, message.id.encode(), fields.encode(message)))
             size += len(batch[-1].value)
             if size >= BATCH_BYTES:
                 yield batch

@@ -1,16 +1,21 @@
+import json
 import os
+import re
 import shutil
 import uuid
 
+import numpy as np
 import pytest
 from hypothesis import settings as hypothesis_settings
 from playwright.sync_api import sync_playwright
+from safetensors.numpy import save_file
 
 from copytaster import broker
 from copytaster.settings import Settings
 from copytaster.store import Store
 from launcher.services import local_services
 from tests import kit
+from tests.reader import logs
 
 hypothesis_settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -68,3 +73,16 @@ def page():
         pytest.skip("needs Chromium on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium).new_page()
+
+
+@pytest.fixture(scope="session")
+def vectors(tmp_path_factory):
+    """A folder like a pretrained model's, with a random vector for each word of the generated texts."""
+    folder, texts = tmp_path_factory.mktemp("vectors"), f"{kit.newsroom(days=2)} {logs.TOPICS} {logs.FILLER}"
+    words = {word: n for n, word in enumerate(["?", *sorted(set(re.findall(r"\w+", texts)))])}
+    model = {"type": "WordPiece", "vocab": words, "unk_token": "?", "continuing_subword_prefix": "##"}
+    parts = {"model": model | {"max_input_chars_per_word": 100}, "pre_tokenizer": {"type": "BertPreTokenizer"}}
+    (folder / "tokenizer.json").write_text(json.dumps({"version": "1.0", "added_tokens": [], **parts}))
+    table = np.random.default_rng(0).normal(size=(len(words), 48)).astype(np.float32)
+    save_file({"embeddings.word_embeddings.weight": table}, folder / "model.safetensors")
+    return str(folder)

@@ -4,6 +4,7 @@ The ledger is the truth. An article waits in its inbox until its day's file has 
 in the same record twice changes nothing, so a kill at any point loses nothing and doubles nothing.
 """
 
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -194,9 +195,14 @@ class Archive:
             for id, digest, pick, seen, score, listed, *rest in rows
         ]
 
-    def find(self, id: str) -> list[Article]:
-        days = self.ledger.execute("SELECT day FROM articles WHERE id = ? AND updated > 0", [id])
-        return [article for (day,) in days.fetchall() for article in self.articles(date.fromisoformat(day), [id])]
+    def find(self, ids: Iterable[str]) -> list[Article]:
+        """Those that it holds."""
+        days = self.ledger.execute(
+            """SELECT day, json_group_array(id) FROM articles WHERE id IN (SELECT value FROM json_each(?))
+            AND updated > 0 GROUP BY day ORDER BY day""",
+            [json.dumps(list(ids))],
+        ).fetchall()
+        return [article for day, own in days for article in self.articles(date.fromisoformat(day), json.loads(own))]
 
     def articles(self, day: date, ids: list[str] | None = None) -> list[Article]:
         """All of a day's articles, or those named, in order of id."""

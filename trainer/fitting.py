@@ -9,9 +9,20 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from copytaster.errors import CopytasterError
 from copytaster.features import Array
+from copytaster.settings import Settings
 from trainer.lessons import Lesson
 from trainer.nets import CharCNN
+
+
+def training_device(settings: Settings) -> torch.device:
+    if settings.device == "cuda" and not torch.cuda.is_available():
+        raise CopytasterError("DEVICE is cuda, but torch finds no GPU")
+    torch.backends.cudnn.allow_tf32 = False  # too coarse for the export's check
+    if settings.threads:
+        torch.set_num_threads(settings.threads)
+    return torch.device("cuda" if settings.device != "cpu" and torch.cuda.is_available() else "cpu")
 
 
 def minimize(parameters: Iterable[Tensor], loss: Callable[[], Tensor], steps: int) -> None:

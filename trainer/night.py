@@ -10,13 +10,15 @@ from copytaster.days import last_ended_day
 from copytaster.disk import locked
 from copytaster.errors import CopytasterError, Unavailable
 from copytaster.logbook import Logbook
-from copytaster.modelset import Manifest
+from copytaster.modelset import Manifest, SetManifest
+from copytaster.reader.ranker import ReaderManifest
 from copytaster.settings import Settings
-from copytaster.shelf import Shelf, read_set
+from copytaster.shelf import Shelf
 from copytaster.store import Store
 from trainer.archive import open_archive
 from trainer.intake import read_topics
 from trainer.labels import require_matching_labels
+from trainer.reader.night import archive_impressions, train_readers
 from trainer.review import require_no_worse, review
 from trainer.training import Progress, Training
 
@@ -36,24 +38,31 @@ def run_night(
     ended = last_ended_day(now, settings.timezone)
     if through and through > ended:
         raise CopytasterError(f"{through} has not ended in {settings.timezone.key}; the last day that has is {ended}")
-    shelf, store = Shelf(settings.data_dir), Store(settings)
+    shelf = Shelf(settings.data_dir)
     with locked(settings.data_dir), _logged(settings) as logbook:
         try:
             with open_archive(settings.data_dir, settings.timezone) as archive:
                 archive.leave_out(leave_out, "asked for")
                 archive.put_back(put_back)
                 read_topics(settings, archive, logbook.night)  # first, so that a night that fails has still archived
+                archive_impressions(settings)
                 require_matching_labels(archive, force)
                 review(logbook, archive, through or ended)
                 _train(Training(settings, archive, ended), shelf, through or ended, progress, force)
+                _publish(settings)  # the editors do not wait for the readers
+                train_readers(settings, archive, through or ended)
         except Exception:
             with suppress(CopytasterError):  # the last good set should serve, but the first failure is the one to tell
-                store.restore(shelf)
+                _publish(settings)
             raise
-        if name := store.restore(shelf):
-            log.info("model set %s is now current", name)
+        _publish(settings, ReaderManifest)
     if pinned := shelf.pinned():
         log.warning("model set %s stays current until `copytaster models unpin`", pinned)
+
+
+def _publish(settings: Settings, kind: type[SetManifest] = Manifest) -> None:
+    if name := Store(settings, kind=kind).restore(Shelf(settings.data_dir, kind)):
+        log.info("model set %s is now current", name)
 
 
 @contextmanager
@@ -85,6 +94,6 @@ def _train(training: Training, shelf: Shelf, through: date, progress: Progress, 
         return
     model_set = training.model_set(newest.number + 1 if newest else 1)
     if (current := shelf.current()) and not force:
-        require_no_worse(model_set, read_set(shelf.folder / current, ["int8"]), archive)
+        require_no_worse(model_set, shelf.read(current, ["int8"]), archive)
     shelf.add(model_set, training.state())
     log.info("trained %s through %s on the %s", settings.model, training.through, training.learner.device)

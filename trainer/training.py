@@ -12,7 +12,7 @@ import torch
 from copytaster.errors import CopytasterError
 from copytaster.features import BATCH
 from copytaster.messages import Article
-from copytaster.modelset import Manifest, ModelSet, Precision, Probe, Recipe, checksum
+from copytaster.modelset import Manifest, ModelSet, Probe, Recipe, checksum
 from copytaster.runtime import Session
 from copytaster.selection import MIN_PICKS, threshold_for_budget, threshold_for_recall
 from copytaster.settings import Settings
@@ -20,6 +20,7 @@ from exporters.graphs import TOLERANCE, check, export
 from exporters.int8 import quantize
 from trainer.archive import Archive
 from trainer.default import DefaultLearner
+from trainer.fitting import training_device
 from trainer.learner import Learner
 from trainer.lessons import HORIZON, Lesson, Lessons, features_of
 from trainer.paper import PaperLearner
@@ -48,12 +49,7 @@ class Training:
     def __init__(self, settings: Settings, archive: Archive, ended: date = date.max) -> None:
         self.settings = settings
         self.recipe = Recipe(**settings.model_dump(include=set(Recipe.model_fields)))
-        if settings.device == "cuda" and not torch.cuda.is_available():
-            raise CopytasterError("DEVICE is cuda, but torch finds no GPU")
-        device = torch.device("cuda" if settings.device != "cpu" and torch.cuda.is_available() else "cpu")
-        torch.backends.cudnn.allow_tf32 = False  # too coarse for the export's check
-        if settings.threads:
-            torch.set_num_threads(settings.threads)
+        device = training_device(settings)
         torch.manual_seed(0)
         self.learner: Learner = (DefaultLearner if settings.model == "default" else PaperLearner)(self.recipe, device)
         self.lessons = Lessons(archive, self.learner.features, ended)
@@ -94,7 +90,7 @@ class Training:
         articles = [*PROBES, *self.lessons.archive.articles(through)[:BATCH]]
         batches = [features_of(learner.features, (articles * BATCH)[:size]) for size in (1, 2, 7, BATCH)]
         cases = [(batch, learner.predict(batch)) for batch in batches]
-        graphs: dict[Precision, bytes] = {"float": export(learner.net, batches[2])}
+        graphs = {"float": export(learner.net, batches[2])}
         graphs["int8"] = quantize(graphs["float"])
         probed = {}
         for precision, graph in graphs.items():

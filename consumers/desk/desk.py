@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from consumers.desk import pool
 from consumers.desk.lists import Lists
-from consumers.watcher import SetWatcher
+from consumers.watcher import watch_tasters
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
 from copytaster.consume import Delivery, Loop, Observer
@@ -28,7 +28,7 @@ FOLLOWED = ("articles", "scores", "labels")
 
 class Desk:
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.store, self.sets = settings, Store(settings, 0.25), SetWatcher(settings, lambda _: None)
+        self.settings, self.store, self.sets = settings, Store(settings, 0.25), watch_tasters(settings)
         self._topics = broker.describe_topics(settings, [*FOLLOWED, "seen"])
         self._path = settings.data_dir / "desk" / "pool.sqlite"
         ids = [self._topics[name].get("topic_id") for name in FOLLOWED]

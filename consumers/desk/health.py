@@ -49,7 +49,7 @@ def of(desk: Desk) -> Health:
     logbook = feeds = None
     with suppress(Unavailable):  # picking goes on without Redis
         logbook, feeds = desk.store.posted("logbook", Logbook), desk.store.posted("feeds", FeedReport)
-    taster = desk.sets.taster
+    taster = desk.sets.current
     return Health(
         taster.manifest if taster else None, logbook or Logbook(), feeds, datetime.now(desk.settings.timezone).date()
     )

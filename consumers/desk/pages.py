@@ -1,7 +1,6 @@
 """The desk's addresses."""
 
 import logging
-from collections.abc import Awaitable, Callable
 from datetime import date, datetime
 from importlib.resources import files
 from typing import Annotated, Any
@@ -11,7 +10,8 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field, StrictBool
 
-from consumers.desk import access, health
+from consumers.access import Gate
+from consumers.desk import health
 from consumers.desk.desk import Desk
 from consumers.desk.lists import PAGE, View
 from copytaster.charts import templates
@@ -32,27 +32,18 @@ class OnScreen(BaseModel):
     ids: list[Id] = Field(max_length=1000)
 
 
-def application(desk: Desk) -> FastAPI:
+def application(desk: Desk, gate: Gate) -> FastAPI:
     app, pages, settings = FastAPI(openapi_url=None), templates(__package__), desk.settings
     zone = settings.timezone
     pages.filters["clock"] = lambda when, form: datetime.fromtimestamp(when, zone).strftime(form)
     style = "\n".join(pages.get_template(name).render() for name in ("paper.css", "desk.css"))
+    gate.guard(app)
     app.mount("/static", StaticFiles(directory=str(files(__package__) / "static")))
 
     def render(request: Request, name: str, **context: Any) -> HTMLResponse:
         signed_in = bool(settings.desk_password or settings.desk_proxy_header)
-        shared = {"editor": request.state.editor, "signed_in": signed_in, "health": health.of(desk)}
+        shared = {"editor": request.state.name, "signed_in": signed_in, "health": health.of(desk)}
         return HTMLResponse(pages.get_template(name).render(**shared, **context))
-
-    @app.middleware("http")
-    async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
-        try:
-            request.state.editor = access.admit(request, settings)
-            response = await proceed(request)
-        except HTTPException as refusal:
-            response = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
-        response.headers.update(access.HEADERS)
-        return response
 
     @app.exception_handler(CopytasterError)
     def unconfirmed(_: Request, error: CopytasterError) -> Response:
@@ -90,7 +81,7 @@ def application(desk: Desk) -> FastAPI:
     @app.get("/why")
     def why(id: str) -> dict[str, Any]:
         with desk.lists() as lists:
-            found, taster = lists.article(id), desk.sets.taster
+            found, taster = lists.article(id), desk.sets.current
         if not (found and taster):
             raise HTTPException(404, "There is no such article, or no model yet.")
         article, crawled = found
@@ -101,7 +92,7 @@ def application(desk: Desk) -> FastAPI:
         with desk.lists() as lists:
             if not lists.article(decision.id):
                 raise HTTPException(404, "There is no such article.")
-        desk.decide(decision.id, decision.selected, request.state.editor)
+        desk.decide(decision.id, decision.selected, request.state.name)
         with desk.lists() as lists:
             return lists.standing(decision.id)
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from threading import Event
 
-from consumers.desk.access import require_safe_address
+from consumers.access import Gate
 from consumers.desk.desk import Desk
 from consumers.desk.pages import application
 from consumers.web import serving
 from copytaster.settings import Settings
-from exporters.metrics import DeskMetrics
+from exporters.metrics import WebMetrics
 from exporters.probes import watched
 
 
@@ -16,11 +16,13 @@ def serve(settings: Settings, stop: Event, on_ready: Callable[[str], None]) -> N
     """`on_ready` is given the desk's address."""
 
     def work() -> None:
-        with Desk.open(settings) as desk, serving(application(desk), host, settings.desk_port, stop) as address:
+        with (
+            Desk.open(settings) as desk,
+            serving(application(desk, gate), gate.host, settings.desk_port, stop) as address,
+        ):
             metrics.serving = True
             on_ready(address)
             desk.follow(stop, metrics)
 
-    require_safe_address(settings)
-    host, metrics = settings.desk_host, DeskMetrics()
+    gate, metrics = Gate(settings, "desk"), WebMetrics("desk")
     watched(settings, metrics, stop, work)

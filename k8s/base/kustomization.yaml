@@ -4,7 +4,7 @@ namespace: copytaster
 labels:
   - pairs: {app.kubernetes.io/name: copytaster}
     includeSelectors: true
-resources: [namespace.yaml, scorer.yaml, desk.yaml, crawler.yaml, trainer.yaml]
+resources: [namespace.yaml, scorer.yaml, desk.yaml, crawler.yaml, trainer.yaml, reader.yaml]
 configMapGenerator:
   - {name: settings, envs: [settings.env]}
   - {name: feeds, files: [feeds.txt]}

@@ -138,8 +138,8 @@ def test_stalled_inference_and_a_stalled_load_cost_no_article_and_cause_no_rebal
         time.sleep(1)
         send_range(published, 100, 200)
         kit.until(lambda: kit.committed(published) == 200)
-        assert other.sets.taster.manifest == small_sets[0].manifest, "scoring did not wait for the load"
-        kit.until(lambda: other.sets.taster.manifest == small_sets[1].manifest)
+        assert other.sets.current.manifest == small_sets[0].manifest, "scoring did not wait for the load"
+        kit.until(lambda: other.sets.current.manifest == small_sets[1].manifest)
         assert kit.members(published) == settled
     assert len(ids(published)) == 200
 
@@ -179,9 +179,9 @@ def test_a_30_second_outage_mid_batch_commits_nothing_logs_little_and_ends_well(
     assert kit.records(published, "dead-letters") == []
     with kit.scoring(published) as newcomer:
         time.sleep(1)
-        assert newcomer.sets.taster is None
+        assert newcomer.sets.current is None
         Store(published).restore(Shelf(published.data_dir))
-        kit.until(lambda: newcomer.sets.taster)
+        kit.until(lambda: newcomer.sets.current)
 
 
 def test_with_the_broker_paused_a_producer_holds_one_batch_and_then_gives_up(settings, services, monkeypatch):

@@ -45,7 +45,7 @@ def test_it_waits_for_the_first_set_says_why_then_swaps_and_serves_metrics(setti
         kit.until(lambda: "waiting" in caplog.text and "copytaster train" in caplog.text)
         for count, model_set in enumerate(small_sets, 1):
             Store(settings).publish(model_set)
-            kit.until(lambda: scorer.sets.taster and scorer.sets.taster.manifest == model_set.manifest)  # noqa: B023
+            kit.until(lambda: scorer.sets.current and scorer.sets.current.manifest == model_set.manifest)  # noqa: B023
             kit.send(settings, "articles", [kit.article(count)], partition=0)
             kit.until(lambda: len(kit.scores(settings)) == count)  # noqa: B023
         metrics = urlopen(f"http://127.0.0.1:{settings.metrics_port}/metrics").read().decode()

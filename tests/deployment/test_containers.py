@@ -81,7 +81,7 @@ class Cluster(ExitStack):
         self.resources, self.image, self.root = render(folder / "overlays" / overlay), image, root
         own = ("KAFKA_BOOTSTRAP_SERVERS", "REDIS_URL", "TOPIC_PREFIX")
         self.secret = {name: value for name, value in settings.variables().items() if name.endswith(own)}
-        self.secret["COPYTASTER_DESK_PASSWORD"] = "sesame"
+        self.secret |= {"COPYTASTER_DESK_PASSWORD": "sesame", "COPYTASTER_READER_PASSWORD": "sesame"}
 
     def start(self, name, kind="containers"):
         pod = pods(self.resources)[name]["spec"]
@@ -124,7 +124,9 @@ def test_the_pods_sit_out_outages_refill_redis_and_give_the_dashboard_all_its_da
         scorer, desk = running_pods["scorer"], running_pods["desk"]
         kit.until(lambda: all(pod.passes("startup") for pod in running_pods.values()))
         cluster.complete("scorer", "initContainers")
-        kit.until(lambda: all(running_pods[name].passes("readiness") for name in ("desk", "crawler", "keeper")))
+        kit.until(
+            lambda: all(running_pods[name].passes("readiness") for name in ("desk", "crawler", "keeper", "reader"))
+        )
         assert not scorer.passes("readiness")
         assert httpx.get(desk.url("/", "http")).status_code == 401
         watcher = prometheus(tmp_path, running_pods.values())
@@ -141,6 +143,7 @@ def test_the_pods_sit_out_outages_refill_redis_and_give_the_dashboard_all_its_da
 
         def unanswered():
             produce(settings, [Article(id=str(time.time()), title="Drought cuts reservoir")])
+            httpx.post(running_pods["reader"].url("/rank", "http"), json={}, auth=("site", "sesame")).raise_for_status()
             url, missing = f"http://127.0.0.1:{watcher.port}/api/v1/query", []
             for panel in json.loads((MONITORING / "dashboard.json").read_text())["panels"]:
                 for target in panel.get("targets", []):

@@ -1,0 +1,1 @@
+"""Serves the ranking of the picks for each reader."""
