@@ -36,6 +36,13 @@ class Head(nn.Module):
             tensor.zero_()
         self.output.weight *= 0.3
 
+    @torch.no_grad()
+    def lean_on_sources(self) -> None:
+        """For the first days. A fit to a few picks does harm, and a source's record is what shows soonest."""
+        sources = slice(RECORDS.start, RECORDS.start + len(SOURCES))
+        self.output.weight.zero_()
+        self.mean[sources], self.scale[sources], self.direct.weight[:, sources] = 0, 1, 0.3
+
     def forward(self, signals: Tensor) -> Tensor:
         x = ((signals - self.mean) * self.scale).clamp(-5, 5)
         return signals[:, :1] + self.direct(x) + self.output(self.hidden(x).relu())

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from copytaster.features import Array, Inputs
+from copytaster.selection import MIN_PICKS
 from copytaster.tokens import CHUNK
 from trainer.default_net import LINEAR, NORM_FLOORS, ODDS, RECORDS, SQUARED_IDF, DefaultNet, Head
 from trainer.fitting import fit_logistic, log_odds, minimize, one_hot
@@ -96,8 +97,8 @@ def fit_head(head: Head, lesson: Lesson, signals: Array) -> None:
     )
     levels = torch.zeros(len(days), device=device, requires_grad=True)
     head.reset()
-    if not len(lesson):
-        return
+    if lesson.picked.sum() < MIN_PICKS:
+        return head.lean_on_sources()
     spread = x.std(0, correction=0)
     head.mean.copy_(x.mean(0))
     head.scale.copy_(torch.where(spread > 1e-3, 1 / spread, 0))

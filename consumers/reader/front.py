@@ -80,7 +80,7 @@ class Front:
             persist(read, stop, self.metrics)
 
     def rank(self, user: str | None, candidates: list[str] | None, now: float) -> Ranking:
-        picks, catalogue, read = self.pool.picks, self.sets.current, list[str]()
+        picks, catalogue, read = self.pool.picks, self.sets.current, dict[str, float]()
         ids = list(picks if candidates is None else dict.fromkeys(candidates))
         others = [id for id in ids if id not in picks]
         if unknown := set(others) - {article.id for article in self.pool.articles(others)}:
@@ -89,7 +89,7 @@ class Front:
             with suppress(Unavailable):  # a front page that is the same for all is better than none
                 read = self._quick_histories.before(reader_key(user), now)
         history = (
-            {id: row for id, row in zip(read, catalogue.rows(read), strict=True) if row is not None}
+            {id: row for id, row in zip(read, catalogue.rows(list(read)), strict=True) if row is not None}
             if catalogue
             else {}
         )
@@ -99,7 +99,7 @@ class Front:
             if not (catalogue and user and history):
                 ages = np.array([max(now - picks[id].decided, 0) if id in picks else 10 * FRESHNESS for id in ids])
                 return Ranking(ids, np.log2(1 + tally.recent_clicks(rows, now)) - ages / FRESHNESS, None)
-            popularity = tally.popularity(rows, tally.rows(history), now)
+            popularity = tally.popularity(rows, tally.rows(history), now, max(read.values()))
         offer = Offer(
             reader_key(user), np.array(list(history.values())), np.array(catalogue.rows(ids)), popularity, True
         )
@@ -147,7 +147,7 @@ class Front:
         tally.shown(shown, when)
         tally.judged(shown, tally.rows(hits), when)
         if firsts := [id for id in hits if past.get(id) == when]:
-            tally.clicked(tally.rows(firsts), when, past.values())
+            tally.clicked(tally.rows(firsts), reader, when, past.values())
 
     def _is_new(self, event: object) -> bool:
         known = hash(event) in self._counted

@@ -13,6 +13,7 @@ from copytaster.reader.logs import Log, Visit
 from copytaster.reader.tally import Tally
 
 HISTORY = 50
+TABLES = ("sums", "times", "habits", "readers")
 
 
 class Offer(NamedTuple):
@@ -54,9 +55,12 @@ class Audience:
             for _, visit in together:
                 self._click(visit.reader, rows[visit.history].tolist())
             for number, visit in together:
-                known = (places[row] for row in reversed(self._pasts[visit.reader]) if row in places)
+                past = self._pasts[visit.reader]
+                known = (places[row] for row in reversed(past) if row in places)
                 history = np.array(list(islice(known, HISTORY))[::-1], np.int32)
-                popularity = tally.popularity(rows[visit.shown], rows[history], time)
+                popularity = tally.popularity(
+                    rows[visit.shown], rows[history], time, next(reversed(past.values()), time)
+                )
                 yield number, Offer(visit.reader, history, visit.shown, popularity, self.live)
             for _, visit in together:
                 if self.exposure:
@@ -71,15 +75,15 @@ class Audience:
         past = self._pasts[reader]
         if fresh := {row: self.time for row in rows if row not in past}:
             past |= fresh
-            self.tally.clicked(np.array(list(fresh)), self.time, past.values())
+            self.tally.clicked(np.array(list(fresh)), reader, self.time, past.values())
 
     def state(self) -> dict[str, Array]:
         tally, pasts = self.tally, self._pasts.values()
         return {
             "ids": np.frombuffer(json.dumps(list(tally.places)).encode(), np.uint8),
-            **{name: getattr(tally, name) for name in ("sums", "times", "habits")},
+            **{name: getattr(tally, name) for name in TABLES},
             "time": np.array(self.time),
-            "readers": np.array([(reader, len(past)) for reader, past in self._pasts.items()], np.int64),
+            "pasts": np.array([(reader, len(past)) for reader, past in self._pasts.items()], np.int64),
             "rows": np.fromiter(chain.from_iterable(pasts), np.int32),
             "clicks": np.fromiter(chain.from_iterable(past.values() for past in pasts), float),
         }
@@ -87,7 +91,7 @@ class Audience:
     def restore(self, state: dict[str, Array]) -> Self:
         tally, self.time = self.tally, float(state["time"])
         tally.places = {id: row for row, id in enumerate(json.loads(state["ids"].tobytes()))}
-        tally.sums, tally.times, tally.habits = state["sums"], state["times"], state["habits"]
+        vars(tally).update({name: state[name] for name in TABLES})
         clicks = zip(state["rows"].tolist(), state["clicks"].tolist(), strict=True)
-        self._pasts.update((reader, dict(islice(clicks, count))) for reader, count in state["readers"].tolist())
+        self._pasts.update((reader, dict(islice(clicks, count))) for reader, count in state["pasts"].tolist())
         return self

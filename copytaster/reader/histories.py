@@ -24,11 +24,13 @@ class Histories:
         with self._store.talking():
             return [{id.decode(): time for id, time in past} for past in pipeline.execute()[3::4]]
 
-    def before(self, reader: int, time: float) -> list[str]:
-        """Oldest first."""
+    def before(self, reader: int, time: float) -> dict[str, float]:
+        """The latest articles and the times of their clicks, oldest first."""
         with self._store.talking():
-            ids = self._store.redis.zrevrangebyscore(f"{self._prefix}{reader}", f"({time!r}", "-inf", 0, HISTORY)
-        return [id.decode() for id in reversed(ids)]
+            latest = self._store.redis.zrevrangebyscore(
+                f"{self._prefix}{reader}", f"({time!r}", "-inf", 0, HISTORY, True
+            )
+        return {id.decode(): time for id, time in reversed(latest)}
 
     def forget(self, readers: Iterable[int]) -> None:
         with self._store.talking():

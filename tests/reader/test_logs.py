@@ -62,9 +62,9 @@ def test_the_tally_does_not_depend_on_the_order_of_events(events, chance):
     def popularity(events):
         rows = (tally := Tally()).rows("abc")
         for row, time in events:
-            tally.clicked(np.array([row]), 1.7e9 + time, [0])
+            tally.clicked(np.array([row]), time, 1.7e9 + time, [0])
             tally.shown(rows, 1.7e9 + time)
-        return tally.popularity(rows, rows, 1.7e9 + 10**6)
+        return tally.popularity(rows, rows, 1.7e9 + 10**6, 0)
 
     np.testing.assert_allclose(popularity(chance.sample(events, len(events))), popularity(events), rtol=1e-5, atol=1e-6)
 

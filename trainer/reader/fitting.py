@@ -12,11 +12,12 @@ from torch.nn.functional import embedding, softplus
 from copytaster.features import Array, Inputs
 from copytaster.reader.audience import Offer
 from copytaster.reader.ranker import by_length, known_readers, rank_inputs
+from copytaster.reader.tally import RECENT
 from copytaster.reader.views import batch, distinct
 from trainer.reader.cases import Case, auc
 from trainer.reader.nets import MEMORY, Net
 
-RATE, BATCH, RUN, NEGATIVES = 1e-3, 128, 32, 4
+RATE, BATCH, RUN, NEGATIVES = 1e-3, 128, 32, 15
 CHECKS, PATIENCE, MOST_CHECKS, SNAPSHOTS = 3, 3, 30, 2  # checks in an epoch; checks without a gain; in all; kept
 LEAST_STEPS = 10  # between two checks
 
@@ -69,7 +70,7 @@ class Trainee:
             starts = random.permutation(np.arange(0, len(cases[0]), RUN))
             for some in np.array_split(starts, -(-len(starts) * RUN // BATCH)):
                 runs = (cases[int(random.integers(len(cases)))][at : at + RUN] for at in some)
-                yield [case.thinned(NEGATIVES * case.clicked.sum(), random) for run in runs for case in run]
+                yield [case.thinned(NEGATIVES, random) for run in runs for case in run]
 
     def step(self, cases: list[Case]) -> None:
         material, offers = self.material, [case.offer for case in cases]
@@ -80,6 +81,10 @@ class Trainee:
         inputs |= {name: places[inputs[name]] for name in ("read", "offered")} | {"long_term": readers}
         tensors = material.tensors(inputs)
         scores = _score(self.net, self._long_terms, _encode(self.net, material, rows), tensors)
+        if self.net.popularity is None:
+            # Given the clicks that popularity explains, a net has no reason to learn last month's hits by heart.
+            recent = np.concatenate([offer.popularity[:, RECENT] for offer in offers])
+            scores = scores + torch.from_numpy(0.75 * np.log(recent + 0.3)).to(material.device)
         clicked = torch.from_numpy(np.concatenate([case.clicked for case in cases])).to(material.device)
         owners = tensors["owners"]
         passes = scores.new_zeros(len(cases)).index_add(0, owners, scores.clamp(-40, 40).exp() * ~clicked)

@@ -1,0 +1,170 @@
+"""copytaster beside its peers on a real Kafka, on any corpus file.
+
+python -m benchmarks.stream FILE [--timezone TZ] [--only PART] [--models DIR]
+
+A contestant's rate is the articles that it scores from a backlog, per second of its own process's CPU time, from
+its first answers to its last. --models keeps the trained models for another run on the same file.
+"""
+
+import resource
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import httpx
+import numpy as np
+
+import copytaster
+from benchmarks.contest import HERE, Client, cpu, peers_python, prepare, started
+from benchmarks.replay import command_line
+from copytaster import broker
+from copytaster.files import Source, read_messages
+from copytaster.messages import Article
+from copytaster.modelset import ModelSet
+from copytaster.settings import Settings, read_settings
+from copytaster.shelf import Shelf
+from copytaster.store import Store
+from launcher.services import COMMAND, environment, free_port, local_services
+
+SCORER, CEILING = [*COMMAND, "score"], [sys.executable, "-m", "benchmarks.ceiling"]
+BACKLOG = 100_000
+
+
+class Race:
+    def __init__(self, settings: Settings, models: Path, articles: list[Article]) -> None:
+        self.settings, self.models, self.articles = settings, models, articles
+        self.client = Client(settings, articles)
+
+    def desk(self, model: str = "default", **changes: Any) -> Settings:
+        settings = self.settings.model_copy(update={"topic_prefix": f"{uuid.uuid4().hex[:8]}.", **changes})
+        broker.create_topics(settings)
+        self.swap(settings, 1, model)
+        return settings
+
+    def swap(self, settings: Settings, number: int, model: str = "default") -> None:
+        own = (shelf := Shelf(self.models / model)).read(str(shelf.newest()), ["int8"])
+        Store(settings).publish(ModelSet(own.manifest.model_copy(update={"number": number}), own.graphs), grace=2)
+
+    def rate(self, command: Sequence[Any], settings: Settings, count: int, copies: int = 1) -> float:
+        with started(command, settings, copies) as processes:
+            first, before = self.client.wait_for(settings.topic("scores"), count // 8, processes), cpu(processes)
+            return (self.client.wait_for(settings.topic("scores"), count, processes) - first) / (
+                cpu(processes) - before
+            )
+
+    def throughput(self) -> None:
+        topic, python = self.desk().topic("articles"), peers_python()
+        self.client.send(topic, BACKLOG)
+        self.client.producer.flush()
+
+        def own(command: Sequence[Any], count: int, model: str = "default", copies: int = 1) -> float:
+            return self.rate(command, self.desk(model, articles_topic=topic), count, copies)
+
+        def peer(kind: str, count: int) -> float:
+            desk = self.desk()
+            place = [self.models, desk.kafka_bootstrap_servers, topic, desk.topic_prefix]
+            return self.rate([python, HERE / "peers.py", kind, *place], desk, count)
+
+        default, paper = own(SCORER, BACKLOG), own(SCORER, 30_000, "paper")
+        print(f"articles per CPU-second: default {default:,.0f}, paper {paper:,.0f}", flush=True)
+        for name, ours, theirs in (
+            ("default / confluent-kafka + TF-IDF", default, peer("tf-idf", 40_000)),
+            ("default / Quix Streams + TF-IDF", default, peer("quix", 8000)),
+            ("paper / confluent-kafka + seven exports", paper, peer("onnx", 12_000)),
+            ("default / kafka-python with no model", default, own(CEILING, BACKLOG)),
+            ("default / two of it in one group", default, own(SCORER, BACKLOG, copies=2)),
+        ):
+            print(f"{name:42}{theirs:7,.0f}  {ours / theirs:.2f}×")
+
+    def latency(self) -> None:
+        for pace in (10, 1000):
+            desk, client = self.desk(), self.client
+            with started(SCORER, desk) as processes, ThreadPoolExecutor() as pool:
+                client.send(desk.topic("articles"), 500)
+                client.wait_for(desk.topic("scores"), 500, processes)
+                client.consumer.assign(client.ends(desk.topic("scores")))
+                client.consumer.poll(1)
+                sent, waits, start, count = {}, [], time.monotonic(), 20 * pace
+                swapped = pool.submit(lambda desk=desk: (time.sleep(8), self.swap(desk, 2)))
+                while len(waits) < count:
+                    while len(sent) < min((time.monotonic() - start) * pace, count):
+                        sent[client.send(desk.topic("articles"), 1)] = time.monotonic()
+                    for record in client.consumer.consume(500, 0.001):
+                        waits.append(1000 * (time.monotonic() - sent[int(record.key())]))
+                swapped.result()
+                assert b'"0002-' in record.value(), "the swap did not happen"
+            client.consumer.unassign()
+            median, most, worst = np.percentile(waits, [50, 99, 100])
+            print(f"{pace} a second, over a swap: median {median:.0f} ms, 99% {most:.0f} ms, worst {worst:.0f} ms")
+
+    def footprint(self) -> None:
+        desk, start = self.desk(metrics_port=free_port()), time.monotonic()
+        with started(SCORER, desk) as processes, httpx.Client(base_url=f"http://127.0.0.1:{desk.metrics_port}") as web:
+
+            def until(path: str, text: str) -> None:
+                while True:
+                    try:
+                        if text in web.get(path).text:
+                            return
+                    except httpx.TransportError:
+                        pass
+                    time.sleep(0.05)
+
+            until("/ready", "ok")
+            print(f"ready in {time.monotonic() - start:.1f} s, with the group join")
+            before = cpu(processes)
+            time.sleep(15)
+            print(f"idle: {(cpu(processes) - before) / 15:.2%} of a core", flush=True)
+            sizes = []
+            for swap in range(1, 101):
+                self.swap(desk, swap + 1)
+                self.client.send(desk.topic("articles"), 10_000)
+                until("/metrics", f'loads_total{{role="scorer"}} {swap + 1}.0')
+                self.client.wait_for(desk.topic("scores"), swap * 10_000, processes)
+                sizes.append(processes[0].memory_info().rss / 1e6)
+            peak = int(Path(f"/proc/{processes[0].pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+        quarters = ", ".join(f"{np.mean(part):.0f}" for part in np.split(np.array(sizes), 4))
+        print(f"MB in each quarter of a million articles and 100 swaps: {quarters}; peak {peak:.0f}")
+
+    def commands(self) -> None:
+        def seconds(command: Sequence[Any]) -> float:
+            desk, before = self.desk(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            variables = environment(desk) | {"PYTHONPATH": str(HERE.parent)}
+            subprocess.run(command, env=variables, cwd=desk.data_dir, check=True, capture_output=True)
+            return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+        file, copies = self.settings.data_dir / "articles.jsonl", BACKLOG // len(self.articles) + 1
+        file.write_text("".join(own.model_dump_json(exclude_none=True) + "\n" for own in self.articles) * copies)
+        ours, theirs = (copies * len(self.articles) / seconds([*own, file]) for own in ([*COMMAND, "produce"], CEILING))
+        print(f"produce: {ours:,.0f} articles per CPU-second; kafka-python alone {theirs:,.0f}")
+        taster, times = copytaster.load(self.models / "default", device="cpu"), []
+        for article in self.articles[-1000:]:
+            fields, start = article.model_dump(), time.perf_counter()
+            taster.score([fields])
+            times.append(1000 * (time.perf_counter() - start))
+        print("the Python API on one article: median {:.2f} ms, 99% {:.2f} ms".format(*np.percentile(times, [50, 99])))
+        print(f"--help: {seconds([*COMMAND, '--help']):.2f} s")
+
+
+def main() -> None:
+    parts = ["throughput", "latency", "footprint", "commands"]
+    arguments = command_line(__doc__, only={"choices": parts, "action": "append"}, models={"type": Path})
+    settings = read_settings(timezone=arguments.timezone)
+    messages = list(read_messages(Source(arguments.file), settings))
+    with TemporaryDirectory() as folder, local_services(Path(folder, "services")) as services:
+        if not ((models := (arguments.models or Path(folder)).resolve()) / "history.json").exists():
+            prepare(models, messages, settings)
+        settings = settings.elsewhere(**services.settings, data_dir=folder, metrics_port=0, device="cpu")
+        race = Race(settings, models, [message for message in messages if isinstance(message, Article)])
+        for part in arguments.only or parts:
+            getattr(race, part)()
+
+
+if __name__ == "__main__":
+    main()
