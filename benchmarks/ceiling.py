@@ -2,7 +2,7 @@
 
 python -m benchmarks.ceiling [FILE]
 
-With FILE it sends each line to the article topic. Without, it parses each article and answers it.
+With FILE it sends each line to the article topic, and a label for it. Without, it parses each article and answers it.
 """
 
 import sys
@@ -18,6 +18,7 @@ if sys.argv[1:]:
     with Path(sys.argv[1]).open("rb") as lines:
         for number, line in enumerate(lines):
             producer.send(settings.topic("articles"), line, b"%010d" % number)
+            producer.send(settings.topic("labels"), bytes(100), b"%010d" % number)
             if number % 2000 == 0:
                 producer.flush()
     producer.flush()

@@ -140,9 +140,10 @@ class Race:
             return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
         file, copies = self.settings.data_dir / "articles.jsonl", BACKLOG // len(self.articles) + 1
-        file.write_text("".join(own.model_dump_json(exclude_none=True) + "\n" for own in self.articles) * copies)
+        rows = (own.model_dump_json(exclude_none=True)[:-1] + ',"selected":false}\n' for own in self.articles)
+        file.write_text("".join(rows) * copies)
         ours, theirs = (copies * len(self.articles) / seconds([*own, file]) for own in ([*COMMAND, "produce"], CEILING))
-        print(f"produce: {ours:,.0f} articles per CPU-second; kafka-python alone {theirs:,.0f}")
+        print(f"produce: {ours:,.0f} articles with labels per CPU-second; kafka-python alone {theirs:,.0f}")
         taster, times = copytaster.load(self.models / "default", device="cpu"), []
         for article in self.articles[-1000:]:
             fields, start = article.model_dump(), time.perf_counter()

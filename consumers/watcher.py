@@ -1,5 +1,6 @@
 """Follows the current model set in Redis. A new set is loaded and checked aside, while the old one goes on serving."""
 
+import ctypes
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -68,6 +69,8 @@ class Watcher(Generic[Loaded]):
         if name != self._name:
             self._current, self._name = self._load(name), name
             log.info("using model set %s", name)
+            if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc would keep what the load freed
+                trim(0)
         self._complaint = ""
 
     def _complain(self, complaint: str) -> None:

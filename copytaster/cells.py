@@ -13,18 +13,9 @@ from copytaster.tokens import UNSPACED
 
 YES = {"true", "t", "yes", "y", "1", "x", "✓", "✔", "ja", "wahr", "oui", "vrai", "sí", "si", "verdadero", "是"}
 NO = {"false", "f", "no", "n", "0", "nein", "falsch", "non", "faux", "falso", "否"}
-NOTHING = {
-    "",
-    "null",
-    "none",
-    "nan",
-    "nat",
-    "n/a",
-    "#n/a",
-    "na",
-    "\\n",
-    "-",
-}  # but a title or an id may be any of these
+ANSWERS = YES | NO
+# But a title or an id may be any of these.
+NOTHING = {"", "null", "none", "nan", "nat", "n/a", "#n/a", "na", "\\n", "-"}
 DATES = ("published_at", "crawled_at", "decided_at", "seen_at")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -54,10 +45,10 @@ def _id(value: Any) -> Any:
 
 
 def _selected(value: Any) -> bool:
-    word = str(value).lower()
-    with suppress(ValueError):
-        word = f"{float(word.replace(',', '.')):g}"
-    if word not in YES | NO:
+    if (word := str(value).lower()) not in ANSWERS:
+        with suppress(ValueError):
+            word = f"{float(word.replace(',', '.')):g}"
+    if word not in ANSWERS:
         raise BadRecord("invalid", f"{word[:60]!r} is neither a pick nor a pass: write yes or no")
     return word in YES
 

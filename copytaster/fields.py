@@ -17,6 +17,8 @@ from copytaster.messages import MAX_BYTES, Article, Label, Message, Seen, parse
 M = TypeVar("M", bound=Message)
 FIELDS = list(Article.model_fields | Label.model_fields | Seen.model_fields)
 ABSENT: Any = object()
+# Numbers keep their spelling: 2503.11680 is an id, and not the same one as 2503.1168.
+_DECODER = json.JSONDecoder(parse_float=str)
 
 
 def read_mapping(text: str) -> dict[str, list[str]]:
@@ -30,7 +32,6 @@ def read_mapping(text: str) -> dict[str, list[str]]:
     return mapping
 
 
-@lru_cache(1024)
 def spelling(name: str) -> str:
     """The same for "Published At", "published_at" and "publishedAt"."""
     return re.sub(r"[\s_\ufeff-]", "", name).casefold()
@@ -39,7 +40,7 @@ def spelling(name: str) -> str:
 class Fields:
     def __init__(self, mapping: str = "", date_order: DateOrder | None = None) -> None:
         self._text, self.mapping, self.date_order = mapping, read_mapping(mapping), date_order
-        self._spellings = {field: [spelling(name) for name in self.names(field)] for field in FIELDS}
+        self._places = lru_cache(64)(self._look_for)  # rows mostly have the same columns
 
     def names(self, field: str) -> list[str]:
         """Theirs first. Ours still counts, unless they use it for something else."""
@@ -48,14 +49,20 @@ class Fields:
 
     def find(self, row: Mapping[str, Any], fields: Iterable[str]) -> dict[str, tuple[str, Any]]:
         """The name and the value under which the row has each field. A dot in a name leads into an object."""
-        keys, found = {spelling(key): key for key in row}, {}
-        for field in fields:
-            for name, spelled in zip(self.names(field), self._spellings[field], strict=True):
-                value = row[name := keys[spelled]] if spelled in keys else _nested(row, name) if "." in name else ABSENT
-                if value is not ABSENT:
-                    found[field] = name, value
-                    break
+        found: dict[str, tuple[str, Any]] = {}
+        for field, name, nested in self._places(tuple(row), tuple(fields)):
+            if field not in found and (value := _nested(row, name) if nested else row[name]) is not ABSENT:
+                found[field] = name, value
         return found
+
+    def _look_for(self, columns: tuple[str, ...], fields: tuple[str, ...]) -> list[tuple[str, str, bool]]:
+        keys = {spelling(column): column for column in columns}
+        return [
+            (field, keys.get(spelling(name), name), spelling(name) not in keys)
+            for field in fields
+            for name in self.names(field)
+            if spelling(name) in keys or "." in name
+        ]
 
     def values(self, row: Mapping[str, Any], fields: Iterable[str]) -> dict[str, Any]:
         values = {}
@@ -98,8 +105,7 @@ class Fields:
 
 def read_json(data: bytes | str) -> Any:
     try:
-        # Numbers keep their spelling: 2503.11680 is an id, and not the same one as 2503.1168.
-        return json.loads(data.decode("utf-8-sig") if isinstance(data, bytes) else data, parse_float=str)
+        return _DECODER.decode(data.decode("utf-8-sig") if isinstance(data, bytes) else data)
     except (ValueError, RecursionError) as error:
         raise BadRecord("not-json", f"not JSON: {str(error).replace('line 1 ', '')}") from None
 

@@ -10,7 +10,7 @@ from copytaster.runtime import Session, onnxruntime
 from copytaster.settings import Device
 
 ROWS = (8, BATCH)
-CHUNKS = tuple(4**power for power in range(4, 11))  # the last holds a batch of the longest articles
+CHUNKS = tuple(4**power for power in range(4, 10))  # the last holds a batch of the longest articles
 
 
 class BoundSession(Session):

@@ -105,7 +105,8 @@ M = TypeVar("M", bound=Message)
 def parse(kind: type[M], source: bytes | dict[str, Any]) -> M:
     """Read a record's bytes or a row's fields, or raise BadRecord."""
     try:
-        return kind.model_validate_json(source) if isinstance(source, bytes) else kind.model_validate(source)
+        validator = kind.__pydantic_validator__
+        return validator.validate_json(source) if isinstance(source, bytes) else validator.validate_python(source)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         field = f"{first['loc'][0]}: " if first["loc"] else ""

@@ -50,9 +50,11 @@ class Session:
         options.enable_mem_pattern = False  # it plans, and keeps, a new block for each shape of input
         options.log_severity_level = 3
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")  # not the arena
         providers = {CUDA: CUDA_OPTIONS, CPU: {}} if device == "cuda" else {CPU: {}}
         self._session = onnxruntime.InferenceSession(graph, options, providers=list(providers.items()))
         self._session.disable_fallback()
+        self._session._model_bytes = None  # a second copy of the weights, kept for that fallback alone
         if self._session.get_providers() != list(providers):
             raise CopytasterError("ONNX Runtime could not place the model on the GPU")
         self._inputs = [argument.name for argument in self._session.get_inputs()]

@@ -22,7 +22,7 @@ _ESCAPE_DEPTH = 4  # feeds escape their markup once or twice over
 
 def plain(text: str | None) -> str:
     text = text or ""
-    for _ in range(_ESCAPE_DEPTH):
+    for _ in range(_ESCAPE_DEPTH) if "<" in text or "&" in text else ():
         if "<" in text:
             text = _BLOCK_TAG.sub(" ", _INLINE_TAG.sub("", _HIDDEN.sub(" ", text)))
         if "&" not in text:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-CHUNK = 16
+CHUNK = 32
 # Fixed ranges, not the interpreter's Unicode tables, so that trainer and scorer agree on any Python.
 SPACES = "\x00-\x20\x7f-\xa0\u1680\u2000-\u200f\u2028-\u202f\u205f-\u206f\u3000\ufeff"
 MARKS = (

@@ -18,7 +18,7 @@ CHANNELS = 4  # ONNX Runtime's fastest convolution needs channels in multiples o
 
 
 def quantize(graph: bytes) -> bytes:
-    """Rewrites each embedding → convolution → maximum, and each dense layer on a tanh. The rest stays float."""
+    """Rewrites each embedding → convolution → maximum, each dense layer on a tanh, and the table of tokens."""
     model = onnx.load_from_string(graph)
     rewriter = _Rewriter(model.graph)
     for node in model.graph.node:
@@ -26,6 +26,8 @@ def quantize(graph: bytes) -> bytes:
             rewriter.pooled_convolution(convolution, node.output[0])
         elif node.op_type == "Gemm" and rewriter.source(node, "Tanh"):
             rewriter.dense(node)
+        elif node.op_type == "Gather" and node.input[1] == "tokens":
+            rewriter.half_table(node)
         else:
             rewriter.nodes[node.output[0]] = node
     needed, nodes = {output.name for output in model.graph.output}, []
@@ -75,6 +77,12 @@ class _Rewriter:
         pooled = self._node("Flatten", [pooled], f"{output}.flat")
         bounds = [self._constant(f"int{n}", np.array([n])) for n in (0, len(kernels), 1)]
         self._node("DequantizeLinear", [self._node("Slice", [pooled, *bounds], f"{output}.q"), *pooled_scale], output)
+
+    def half_table(self, gather: NodeProto) -> None:
+        """Looking up tokens is a wait for memory, so half the bytes take less time."""
+        table = self._constant(f"{gather.input[0]}.half", self._array(gather.input[0]).astype(np.float16))
+        rows = self._node("Gather", [table, gather.input[1]], f"{gather.output[0]}.half")
+        self._node("Cast", [rows], gather.output[0], to=TensorProto.FLOAT)
 
     def dense(self, gemm: NodeProto) -> None:
         (x, matrix, bias), output = gemm.input, gemm.output[0]

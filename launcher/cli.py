@@ -1,6 +1,7 @@
 """The command line's grammar. What a command needs is imported only once it has been chosen."""
 
 import argparse
+import gc
 import io
 import signal
 import sys
@@ -216,7 +217,9 @@ def main() -> None:
         from copytaster.settings import read_settings
 
         settings = read_settings(**flags)
-        getattr(import_module(f"launcher.{module}"), function)(settings, **arguments)
+        command = getattr(import_module(f"launcher.{module}"), function)
+        gc.set_threshold(50_000)  # else each batch's short-lived records set off a walk through all the libraries
+        command(settings, **arguments)
     except (CopytasterError, OSError) as error:
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
         if sys.stderr.isatty() or function not in LOGGED:
