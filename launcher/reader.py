@@ -81,8 +81,10 @@ def forget(settings: Settings, user: str) -> None:
     with broker.sender(settings) as sender:
         sender.send([Outgoing(settings.topic("forgotten"), b"%d" % reader, Forgotten(id=str(reader)).encode())])
     Histories(settings).forget([reader])
-    if not (settings.data_dir / "archive").exists():
-        raise CopytasterError(f"Redis has forgotten them, but {settings.data_dir} is not the trainer's DATA_DIR")
+    if store.current() and not Shelf(settings.data_dir, ReaderManifest).newest():
+        raise CopytasterError(
+            f"their history is gone, but {settings.data_dir} is not the trainer's DATA_DIR: run it there"
+        )
     with locked(settings.data_dir):
         with open_impressions(settings) as database, database:
             erase(database, reader)

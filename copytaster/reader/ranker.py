@@ -54,11 +54,14 @@ def unpack(data: bytes) -> dict[str, Array]:
     return dict(np.load(io.BytesIO(data)))
 
 
+def lengths(views: Inputs, rows: Array) -> Array:
+    return sum((np.count_nonzero(views[name][rows], axis=1) for name in views if name in TOKENS), np.ones_like(rows))
+
+
 def by_length(views: Inputs, rows: Array) -> list[Array]:
-    """`rows` in batches of like length, so that little is padding."""
-    lengths = sum((np.count_nonzero(views[name][rows], axis=1) for name in views if name in TOKENS), np.ones_like(rows))
-    order = lengths.argsort(kind="stable")
-    kinds = lengths[order].cumsum() // TOKENS_AT_ONCE
+    """Places in `rows`, in batches of like length, so that little is padding."""
+    order = (sizes := lengths(views, rows)).argsort(kind="stable")
+    kinds = sizes[order].cumsum() // TOKENS_AT_ONCE
     return np.split(order, np.flatnonzero(np.diff(kinds)) + 1)
 
 

@@ -83,9 +83,10 @@ def read_until(process, marker):
     return text
 
 
-def test_the_demo_ignores_a_configured_cluster_and_ctrl_c_leaves_nothing(tmp_path):
+def test_the_demo_ignores_a_configured_cluster_and_ctrl_c_leaves_nothing(tmp_path, vectors):
     elsewhere = f"127.0.0.1:{free_port()}"
     variables = {"COPYTASTER_KAFKA_BOOTSTRAP_SERVERS": elsewhere, "COPYTASTER_REDIS_URL": f"redis://{elsewhere}"}
+    variables |= {"COPYTASTER_READER_VECTORS": vectors, "COPYTASTER_READER_MODEL": "xgboost"}
     with in_own_group(
         "demo", "--last-days", 2, "--model", "lr-meta", cwd=tmp_path, TMPDIR=str(tmp_path), **variables
     ) as demo:
@@ -94,6 +95,7 @@ def test_the_demo_ignores_a_configured_cluster_and_ctrl_c_leaves_nothing(tmp_pat
         kit.until(lambda: "<h1>Today" in (page := httpx.get(address).text) and "<progress" in page)
         os.killpg(demo.pid, signal.SIGINT)
     assert "generated newsroom" in text
+    assert "for politics-reader" in text and "for a new reader" in text
     assert text.count("of 150 articles shortlisted") == 2
     assert not list(tmp_path.glob("copytaster*"))
 

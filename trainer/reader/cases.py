@@ -10,7 +10,7 @@ from copytaster.reader.audience import Audience, Offer
 from copytaster.reader.figures import judge, teaches
 from copytaster.reader.logs import Log
 
-PASSES = 20  # kept of each impression, so that memory does not grow with the longest lists
+LEAST_PASSES, MOST_PASSES, ALL_PASSES = 4, 20, 1_300_000  # kept of each impression, and of the whole log
 
 
 class Case(NamedTuple):
@@ -29,9 +29,10 @@ class Case(NamedTuple):
 def cases_of(log: Log, audience: Audience, seed: int) -> list[Case]:
     """In order of time. With one seed, every audience keeps the same candidates."""
     random, cases = np.random.default_rng(seed), []
+    passes = min(max(ALL_PASSES // len(log.visits), LEAST_PASSES), MOST_PASSES)
     for number, offer in audience.replay(log, training=True):
         if (clicked := log.visits[number].clicked) is not None and teaches(clicked):
-            cases.append(Case(offer, clicked).thinned(PASSES, random))
+            cases.append(Case(offer, clicked).thinned(passes, random))
     return cases
 
 

@@ -11,7 +11,7 @@ from torch.nn.functional import embedding, softplus
 
 from copytaster.features import Array, Inputs
 from copytaster.reader.audience import Offer
-from copytaster.reader.ranker import by_length, known_readers, rank_inputs
+from copytaster.reader.ranker import by_length, known_readers, lengths, rank_inputs
 from copytaster.reader.tally import RECENT
 from copytaster.reader.views import batch, distinct
 from trainer.reader.cases import Case, auc
@@ -19,6 +19,7 @@ from trainer.reader.nets import MEMORY, Net
 
 RATE, BATCH, RUN, NEGATIVES = 1e-3, 128, 32, 15
 CHECKS, PATIENCE, MOST_CHECKS, SNAPSHOTS = 3, 3, 30, 2  # checks in an epoch; checks without a gain; in all; kept
+MOST_TOKENS = 60_000  # in one pass; a larger batch is taken in parts
 LEAST_STEPS = 10  # between two checks
 
 
@@ -73,9 +74,19 @@ class Trainee:
                 yield [case.thinned(NEGATIVES, random) for run in runs for case in run]
 
     def step(self, cases: list[Case]) -> None:
+        for optimizer in self._optimizers:
+            optimizer.zero_grad()
+        self._backward(cases, sum(np.count_nonzero(case.clicked) for case in cases))
+        for optimizer in self._optimizers:
+            optimizer.step()
+
+    def _backward(self, cases: list[Case], clicks: int) -> None:
         material, offers = self.material, [case.offer for case in cases]
         inputs = rank_inputs(offers)
         rows, places = distinct(np.concatenate([inputs["read"], inputs["offered"]]))
+        if len(cases) > 1 and lengths(material.views, rows).sum() > MOST_TOKENS:
+            self._backward(cases[: len(cases) // 2], clicks)
+            return self._backward(cases[len(cases) // 2 :], clicks)
         # LSTUR hides half the readers' long-term vectors, so that it learns to do without.
         readers = known_readers(material.readers, offers) * (self._random.random(len(offers)) < 0.5)
         inputs |= {name: places[inputs[name]] for name in ("read", "offered")} | {"long_term": readers}
@@ -88,11 +99,8 @@ class Trainee:
         clicked = torch.from_numpy(np.concatenate([case.clicked for case in cases])).to(material.device)
         owners = tensors["owners"]
         passes = scores.new_zeros(len(cases)).index_add(0, owners, scores.clamp(-40, 40).exp() * ~clicked)
-        for optimizer in self._optimizers:
-            optimizer.zero_grad()
-        softplus(passes.log()[owners] - scores)[clicked].mean().backward()  # each click's softmax against the passes
-        for optimizer in self._optimizers:
-            optimizer.step()
+        losses = softplus(passes.log()[owners] - scores)[clicked]  # each click's softmax against the passes
+        (losses.sum() / clicks).backward()
 
 
 def _encode(net: Net, material: Material, rows: Array) -> Tensor:

@@ -18,7 +18,7 @@ from trainer.reader.training import ReaderTraining, TooFewClicks
 
 log = logging.getLogger(__name__)
 
-WINDOW, MOST, KEPT = 28 * 86400, 200_000, 2  # of the latest impressions, in seconds and in number; sets
+WINDOW, MOST = 28 * 86400, 200_000  # of the latest impressions, in seconds and in number
 RECIPE = {f"reader_{name}" for name in ("model", "views", "vectors", "recurrence", "blend", "refit", "exposure")}
 
 
@@ -62,5 +62,5 @@ def train_readers(settings: Settings, archive: Archive, through: date) -> None:
     except TooFewClicks as reason:
         log.info("no reader model yet: %s", reason)
     else:
-        shelf.add(training.model_set(newest.number + 1 if newest else 1, digest.hexdigest()), kept=KEPT)
+        shelf.add(training.model_set(newest.number + 1 if newest else 1, digest.hexdigest()), kept=1)
         log.info("trained the reader model on %d impressions, on the %s", len(visits), training.material.device)

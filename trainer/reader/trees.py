@@ -11,7 +11,7 @@ from copytaster.features import Array
 from copytaster.reader.ranker import Encoded, columns
 from trainer.reader.cases import Case
 
-MOST_ROUNDS, PATIENCE, MOST_CASES = 600, 30, 100_000
+MOST_ROUNDS, PATIENCE, MOST_CASES = 600, 30, 80_000
 OPTIONS = {"max_depth": 4, "eta": 0.1, "min_child_weight": 10, "lambda": 20, "colsample_bynode": 0.4, "max_bin": 64}
 
 

@@ -34,7 +34,7 @@ spec:
           expr: time() - min by (namespace) (copytaster_model_set_trained_through_timestamp_seconds > 0) > 78 * 3600
           for: 15m
           labels: {severity: warning}
-          annotations: {summary: A scorer's model is over three days old., runbook: "docs/runbook.md#copytastermodelstale"}
+          annotations: {summary: A serving model is over three days old., runbook: "docs/runbook.md#copytastermodelstale"}
         - alert: CopytasterModelPinned
           expr: max by (namespace) (copytaster_model_set_pinned) == 1
           for: 1d
