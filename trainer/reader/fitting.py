@@ -76,7 +76,7 @@ class Trainee:
     def step(self, cases: list[Case]) -> None:
         for optimizer in self._optimizers:
             optimizer.zero_grad()
-        self._backward(cases, sum(np.count_nonzero(case.clicked) for case in cases))
+        self._backward(cases, sum(int(case.clicked.sum()) for case in cases))
         for optimizer in self._optimizers:
             optimizer.step()
 
