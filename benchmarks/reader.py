@@ -27,8 +27,9 @@ from producers.files import produce
 START = datetime(2019, 11, 9)
 # Memory peaks within an epoch's first steps, so the nets stop there, and the trees after a few rounds.
 BRIEFLY = """
-import launcher.cli, trainer.reader.fitting as nets, trainer.reader.trees as trees
+import launcher.cli, trainer.reader.fitting as nets, trainer.reader.training as training, trainer.reader.trees as trees
 nets.MOST_CHECKS, nets.CHECKS, nets.LEAST_STEPS, trees.PATIENCE = 2, 1000, 1, 1
+training.MOST_HELD_OUT = 100
 launcher.cli.main()
 """
 

@@ -83,9 +83,9 @@ def watch_tasters(settings: Settings, on_swap: Callable[[Taster], None] = lambda
     def load(name: str) -> Taster:
         model_set = store.read(name, [precision_for(device)])
         on_swap(taster := Taster(model_set, settings.timezone, device, settings.threads, settings.audit_share))
+        log.info("scoring on the %s, in %s%s", device, taster.precision, reason)
         return taster
 
     store, device = Store(settings), choose_device(settings.device)
     reason = f", since {cuda_obstacle()}" if device == "cpu" and settings.device == "auto" else ""
-    log.info("scoring on the %s, in %s%s", device, precision_for(device), reason)
     return Watcher(store, load)

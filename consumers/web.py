@@ -1,4 +1,4 @@
-"""A web server beside a consume loop. When either ends, so does the other."""
+"""A web server beside a consume loop. If the server fails, the loop is stopped."""
 
 import socket
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def serving(app: FastAPI, host: str, port: int, stop: Event) -> Iterator[str]:
     with listener, ThreadPoolExecutor() as threads:
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
         running = threads.submit(server.run, [listener])
-        running.add_done_callback(lambda _: stop.set())
+        running.add_done_callback(lambda _: None if server.should_exit else stop.set())
         try:
             yield address
         finally:

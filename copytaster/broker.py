@@ -101,6 +101,8 @@ def talking(settings: Settings) -> Iterator[None]:
         cause = _last_failure.cause or "it did not answer in time"
         if "disconnected" in cause:
             cause = "it hung up, as it does for a wrong KAFKA_SECURITY_PROTOCOL, password or client certificate"
+        elif "SaslAuthenticationFailed" in cause:
+            cause = "it refused the user or the password"
         raise Unavailable(f"cannot reach {where}: {cause}") from None
     except RetriableError as error:
         raise Unavailable(f"cannot use {where}: {error}") from None

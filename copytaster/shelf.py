@@ -57,14 +57,14 @@ class Shelf(Generic[M]):
         """What the trainer knew when it made the set. Only the newest set keeps it."""
         return self.folder / name / "state.npz"
 
-    def add(self, model_set: ModelSet[M], state: bytes = b"", kept: int = KEPT) -> None:
+    def add(self, model_set: ModelSet[M], state: bytes | None = None, kept: int = KEPT) -> None:
         """One rename commits the set together with the trainer's state."""
         draft = self.folder / ".draft"
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
         try:
             write_set(draft, model_set)
-            if state:
+            if state is not None:
                 write_whole(draft / "state.npz", state)
             rename(draft, self.folder / model_set.manifest.name)
             names = self.names()
