@@ -21,12 +21,14 @@ class Catalogue:
     def rows(self, ids: Sequence[str]) -> list[int | None]:
         """Each article's row of `encoded`, or None if the topic never held it."""
         rows = self._rows
-        missing = [id for id in dict.fromkeys(ids) if id not in rows]
-        for at in range(0, len(missing), AT_ONCE):
+        found = {id: rows.get(id) for id in ids}
+        missing = [id for id, row in found.items() if row is None]
+        for some in (missing[at : at + AT_ONCE] for at in range(0, len(missing), AT_ONCE)):
             with self._turn:
-                if articles := self._pool.articles(id for id in missing[at : at + AT_ONCE] if id not in rows):
+                if articles := self._pool.articles(id for id in some if id not in rows):
                     self._append([article.id for article in articles], self.ranker.encode(articles))
-        return [rows.get(id) for id in ids]
+                found |= {id: rows.get(id) for id in some}
+        return [found[id] for id in ids]
 
     def drop(self, ids: Iterable[str]) -> None:
         """For articles that have been corrected."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from copytaster.cells import tidy
 from copytaster.dates import read_date
 from copytaster.errors import BadRecord, CopytasterError
 from copytaster.features import Array
@@ -68,6 +69,8 @@ def _rows(path: Path, least: int, most: int | None, settings: Settings) -> Itera
         for number, line in enumerate(file, 1):  # noqa: B007
             if line := line.removeprefix("\ufeff").rstrip():
                 cells = [cell.strip() for cell in line.split("\t")]
+                if all(len(cell) > 1 and cell[0] == cell[-1] == '"' for cell in cells):  # a spreadsheet's doing
+                    cells = [cell[1:-1].replace('""', '"') for cell in cells]
                 if not least <= len(cells) <= (most or len(cells)):
                     raise BadRecord("invalid", f"it has {len(cells)} columns between tabs, and MIND's has {most}")
                 yield cells + [""] * ((most or 0) - len(cells))
@@ -90,6 +93,8 @@ def _entities(cell: str) -> list[str]:
 
 def _visit(row: list[str], places: dict[str, int], settings: Settings) -> Visit:
     id, user, when, history, impressions = row
+    if not (id and user and impressions):
+        raise BadRecord("invalid", "it lacks its id, its user or its candidates")
     try:
         time = datetime.strptime(when, "%m/%d/%Y %I:%M:%S %p")
     except ValueError:
@@ -104,4 +109,4 @@ def _visit(row: list[str], places: dict[str, int], settings: Settings) -> Visit:
     except KeyError as missing:
         raise BadRecord("invalid", f"article {missing} is not in news.tsv") from None
     stamp = time.replace(tzinfo=time.tzinfo or settings.timezone).timestamp()
-    return Visit(id, reader_key(user), stamp, read, offered, clicked)
+    return Visit(tidy("id", id, None), reader_key(user), stamp, read, offered, clicked)

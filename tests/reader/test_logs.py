@@ -28,6 +28,7 @@ def test_quotes_empty_cells_and_na_lose_no_row_and_a_resaved_file_reads_the_same
     assert [(a.title, a.entities) for a in log.articles] == [('"An open quote', []), ("NA", ["Oslo"]), ("Short", [])]
     resaved = "\ufeff" + VISIT.replace("11/14/2019 3:54:46 PM", "2019-11-14 15:54:46").replace("\n", "\r\n\t\t\r\n")
     assert repr(read(tmp_path, resaved)) == repr(log)
+    assert repr(read(tmp_path, '"' + VISIT.strip().replace("\t", '"\t"') + '"')) == repr(log)
     assert read(tmp_path, VISIT.replace("-1", "").replace("-0", "")).visits[0].clicked is None
 
 
@@ -36,6 +37,7 @@ def test_quotes_empty_cells_and_na_lose_no_row_and_a_resaved_file_reads_the_same
     [
         ("N2-0", "N9-0", "'N9' is not in news.tsv"),
         ("N2-0", "N2-2", "'N2-2' is neither"),
+        ("U1", "", "lacks its id, its user"),
         ("\tN3", "", "4 columns"),
         ("11/14/2019 3:54:46 PM", "soon", "'soon' is not a date"),
         ("11/14/2019 3:54:46 PM", "11/12/2019 15:54", "day first or month first"),
