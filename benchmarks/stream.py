@@ -13,6 +13,7 @@ import time
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -33,7 +34,7 @@ from copytaster.store import Store
 from launcher.services import COMMAND, environment, free_port, local_services
 
 SCORER, CEILING = [*COMMAND, "score"], [sys.executable, "-m", "benchmarks.ceiling"]
-BACKLOG = 100_000
+BACKLOG = 50_000
 
 
 class Race:
@@ -71,16 +72,21 @@ class Race:
             place = [self.models, desk.kafka_bootstrap_servers, topic, desk.topic_prefix]
             return self.rate([python, HERE / "peers.py", kind, *place], desk, count)
 
-        default, paper = own(SCORER, BACKLOG), own(SCORER, 30_000, "paper")
-        print(f"articles per CPU-second: default {default:,.0f}, paper {paper:,.0f}", flush=True)
+        default, paper = partial(own, SCORER, BACKLOG), partial(own, SCORER, 12_000, "paper")
         for name, ours, theirs in (
-            ("default / confluent-kafka + TF-IDF", default, peer("tf-idf", 40_000)),
-            ("default / Quix Streams + TF-IDF", default, peer("quix", 8000)),
-            ("paper / confluent-kafka + seven exports", paper, peer("onnx", 12_000)),
-            ("default / kafka-python with no model", default, own(CEILING, BACKLOG)),
-            ("default / two of it in one group", default, own(SCORER, BACKLOG, copies=2)),
+            ("default / confluent-kafka + TF-IDF", default, partial(peer, "tf-idf", 24_000)),
+            ("default / Quix Streams + TF-IDF", default, partial(peer, "quix", 3000)),
+            ("paper / confluent-kafka + seven exports", paper, partial(peer, "onnx", 8000)),
+            ("default / kafka-python with no model", default, partial(own, CEILING, BACKLOG)),
+            ("default / two of it in one group", default, partial(own, SCORER, BACKLOG, copies=2)),
         ):
-            print(f"{name:42}{theirs:7,.0f}  {ours / theirs:.2f}×")
+            # A machine's speed drifts, so the two take turns, and the middle pair counts.
+            pairs = sorted(((ours(), theirs()) for _ in range(3)), key=lambda pair: pair[0] / pair[1])
+            low, ratio, high = (first / second for first, second in pairs)
+            print(
+                f"{name:40} {pairs[1][0]:7,.0f} / {pairs[1][1]:6,.0f}  {ratio:.2f}× ({low:.2f} to {high:.2f})",
+                flush=True,
+            )
 
     def latency(self) -> None:
         for pace in (10, 1000):
@@ -139,7 +145,7 @@ class Race:
             subprocess.run(command, env=variables, cwd=desk.data_dir, check=True, capture_output=True)
             return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
-        file, copies = self.settings.data_dir / "articles.jsonl", BACKLOG // len(self.articles) + 1
+        file, copies = self.settings.data_dir / "articles.jsonl", 100_000 // len(self.articles) + 1
         rows = (own.model_dump_json(exclude_none=True)[:-1] + ',"selected":false}\n' for own in self.articles)
         file.write_text("".join(rows) * copies)
         ours, theirs = (copies * len(self.articles) / seconds([*own, file]) for own in ([*COMMAND, "produce"], CEILING))

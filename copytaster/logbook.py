@@ -19,7 +19,6 @@ class DayQuality(BaseModel):
     average_precision: float
     recall: float  # of the shortlist, among the picks that were made
     share: float  # of the pool that was shortlisted
-    mean_score: float
 
 
 class Recall(BaseModel):

@@ -50,7 +50,9 @@ def _topic(settings: Settings, name: str) -> list[str]:
     kept = "for ever" if days < 0 else f"{days:g} days"
     may = " and ".join(access).lower() or "only look"
     print(f"{topic['name']}: {len(topic['partitions'])} partitions, kept {kept}, may {may}")
-    if (needed := "READ" if name in ("articles", "labels", "seen", "impressions", "forgotten") else "WRITE") not in access:
+    if (
+        needed := "READ" if name in ("articles", "labels", "seen", "impressions", "forgotten") else "WRITE"
+    ) not in access:
         problems.append(f"this user may not {needed.lower()} {topic['name']}")
     if name in NEEDED and 0 <= days < SHORTEST_RETENTION:
         problems.append(f"{topic['name']} is kept only {kept}, so a few missed nights would lose records")

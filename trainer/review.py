@@ -53,7 +53,6 @@ def review(logbook: Logbook, archive: Archive, through: date) -> None:
             average_precision=figures.average_precision,
             recall=figures.shortlist.recall,
             share=listed.mean(),
-            mean_score=scores.mean(),
         )
     logbook.night.drift = drift(archive, served)
     watched = [verdicts for day, verdicts in days.items() if archive.watched(day)]
