@@ -13,6 +13,7 @@ from kafka.errors import (
     KafkaTimeoutError,
     MessageSizeTooLargeError,
     RecordListTooLargeError,
+    RequestTimedOutError,
     RetriableError,
     TopicAlreadyExistsError,
     UnknownError,
@@ -50,7 +51,8 @@ class _LastFailure(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         for argument in record.args if isinstance(record.args, tuple) else ():
-            if isinstance(argument, Exception) and not isinstance(argument, KafkaTimeoutError):
+            # The last attempt is cut short by the deadline, which says nothing of why the others failed.
+            if isinstance(argument, Exception) and not isinstance(argument, KafkaTimeoutError | RequestTimedOutError):
                 self.cause = " ".join(str(argument).split())[:300]
 
 
