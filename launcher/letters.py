@@ -47,7 +47,7 @@ def show(settings: Settings, json: bool) -> None:
 
 def replay(settings: Settings) -> None:
     """One that still cannot be used comes back as a new dead letter."""
-    ours, sent = {settings.topic(name) for name in ("articles", "labels", "seen")}, 0
+    ours, sent = {settings.topic(name) for name in ("articles", "labels", "seen", "impressions")}, 0
 
     def resend(batch: Sequence[Delivery], _: Sender) -> list[Outgoing]:
         nonlocal sent

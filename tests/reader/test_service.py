@@ -152,3 +152,10 @@ def test_a_forgotten_reader_is_erased_and_no_replay_brings_them_back(newsroom):
     run_night(settings, time.time())
     with ranking(settings) as client:
         assert ask(client, user=other)[1] and traces() == (False, False, False)
+
+
+def test_an_impression_in_the_dead_letters_is_replayed_to_its_topic(settings):
+    kit.send(settings, "impressions", [b'{"id": "1"}'])
+    run_night(settings, time.time())
+    assert kit.run("dead-letters", "replay", settings=settings).stdout == "replayed 1 dead letters\n"
+    assert kit.end_offsets(settings, "impressions") == 2
