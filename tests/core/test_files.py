@@ -164,7 +164,7 @@ def test_an_unquoted_tsv_loses_no_row_to_a_quotation_mark(read):
         ("id,title,published_at\n1,One,March 2026\n", "not a date"),
         ("id,title,published_at\n1,One,25 Mar 2026 10:00 IST\n", "IST is unknown or ambiguous"),
         ('{"id": 1, "title": "One"}\n{"id": 2, "ti', "line 2: not JSON"),
-        (gzip.compress(JSONL.encode())[:-9], "damaged"),
+        (gzip.compress(JSONL.encode(), mtime=0)[:-9], "damaged"),
         (parquet()[:-9], "damaged"),
         (json.dumps({"id": 1, "body": "é" * (MAX_BYTES // 2)}), "the limit is 1,000,000"),
         (json.dumps({"id": 1, "body": "a", "authors": ["b"] * (MAX_AUTHORS + 1)}), "authors.*20000"),
