@@ -21,6 +21,7 @@ from copytaster.settings import read_settings
 from launcher.figures import show_figures, write_scores
 from trainer.backtest import backtest, judged_days, scratch_archive
 from trainer.default import DefaultLearner
+from trainer.default_net import DAILY
 from trainer.lessons import Lessons
 from trainer.long_memory import fit_head
 from trainer.training import Training
@@ -36,7 +37,7 @@ class Variant(DefaultLearner):
 
     def learn_long_memory(self, lessons: Lessons, day: date, revised: Sequence[date]) -> None:
         net, whole = self.net, self._whole.net
-        net.by_token[:, :3], net.by_context[:, 0] = whole.by_token[:, :3], whole.by_context[:, 0]
+        net.by_token[:, :DAILY], net.by_context[:, 0] = whole.by_token[:, :DAILY], whole.by_context[:, 0]
         net.by_name, net.bias, net.cnn = whole.by_name, whole.bias, whole.cnn
         net.by_record, net.rate = whole.by_record, whole.rate
         replay = lessons.replay(day).labels()

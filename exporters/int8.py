@@ -4,6 +4,7 @@ Every scale is fixed here, so a score never depends on its batch-mates. Weights 
 8-bit products overflow on processors without VNNI.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,12 @@ from copytaster.features import Array
 
 WEIGHT_LEVELS = 63
 POOLED_RANGE = 3.5  # tanh is flat beyond this, to 0.002
+LARGE = 2**20  # values in a table
 CHANNELS = 4  # ONNX Runtime's fastest convolution needs channels in multiples of this
 
 
 def quantize(graph: bytes) -> bytes:
-    """Rewrites each embedding → convolution → maximum, each dense layer on a tanh, and the table of tokens."""
+    """Rewrites each embedding → convolution → maximum, each dense layer on a tanh, and each large table."""
     model = onnx.load_from_string(graph)
     rewriter = _Rewriter(model.graph)
     for node in model.graph.node:
@@ -26,7 +28,7 @@ def quantize(graph: bytes) -> bytes:
             rewriter.pooled_convolution(convolution, node.output[0])
         elif node.op_type == "Gemm" and rewriter.source(node, "Tanh"):
             rewriter.dense(node)
-        elif node.op_type == "Gather" and node.input[1] == "tokens":
+        elif node.op_type == "Gather" and rewriter.is_large(node.input[0]):
             rewriter.half_table(node)
         else:
             rewriter.nodes[node.output[0]] = node
@@ -50,6 +52,9 @@ class _Rewriter:
     def source(self, node: NodeProto, op_type: str) -> NodeProto | None:
         maker = self._makers.get(node.input[0])
         return maker if maker is not None and maker.op_type == op_type else None
+
+    def is_large(self, name: str) -> bool:
+        return name in self.constants and math.prod(self.constants[name].dims) >= LARGE
 
     def pooled_convolution(self, convolution: NodeProto, output: str) -> None:
         transpose = self._makers[convolution.input[0]]
@@ -79,10 +84,17 @@ class _Rewriter:
         self._node("DequantizeLinear", [self._node("Slice", [pooled, *bounds], f"{output}.q"), *pooled_scale], output)
 
     def half_table(self, gather: NodeProto) -> None:
-        """Looking up tokens is a wait for memory, so half the bytes take less time."""
-        table = self._constant(f"{gather.input[0]}.half", self._array(gather.input[0]).astype(np.float16))
-        rows = self._node("Gather", [table, gather.input[1]], f"{gather.output[0]}.half")
-        self._node("Cast", [rows], gather.output[0], to=TensorProto.FLOAT)
+        """Looking rows up is a wait for memory, so half the bytes take less time."""
+        (name, places), output = gather.input, gather.output[0]
+        table = self._array(name)
+        step = np.float32(2 ** np.ceil(np.log2(max(np.abs(table).max() / 2**15, 1))))  # counts outgrow 16 bits
+        half = self._constant(f"{name}.half", (table / step).astype(np.float16))
+        rows = self._node("Gather", [half, places], f"{output}.half")
+        if step > 1:
+            rows = self._node("Cast", [rows], f"{output}.steps", to=TensorProto.FLOAT)
+            self._node("Mul", [rows, self._constant(f"{name}.step", step)], output)
+        else:
+            self._node("Cast", [rows], output, to=TensorProto.FLOAT)
 
     def dense(self, gemm: NodeProto) -> None:
         (x, matrix, bias), output = gemm.input, gemm.output[0]

@@ -1,6 +1,7 @@
 """Teaches the default model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -18,7 +19,7 @@ from trainer.lessons import Lesson, Lessons
 from trainer.long_memory import count_track_records, fit_head, fit_linear
 
 HEAD_WINDOW, DAILY_WINDOW, ATTENTION_WINDOW = 180, 12, 14  # days
-ATTENTION_HALF_LIFE = 5
+ATTENTION_HALF_LIFE, GROWN = 5, 7  # days
 ATTENTION_PRIOR = Prior(names=0.05, dense=1.5, bias=3, timeliness=2)
 
 
@@ -59,14 +60,15 @@ class DefaultLearner(Learner):
 
     def _daily_fit(self, lessons: Lessons, day: date) -> DailyFit:
         recent = lessons.replay(day, DAILY_WINDOW, share=0.3).as_shown()
+        # At first the long memory is itself only the last few days, and daily models would learn them a second time.
+        grown = min(sum(own < day for own in lessons.days) / GROWN, 1) ** 2
+        recent = replace(recent, weight=grown * recent.weight)
         rows, logits = self.forecasts["members"].find(recent)
         return DailyFit(self.net, recent[rows], logits.reshape(-1, 1 + self._models)[:, 0])
 
     def learn_long_memory(self, lessons: Lessons, day: date, revised: Sequence[date]) -> None:
-        replay, fresh = (
-            lessons.replay(day),
-            [lessons.of(changed) for changed in sorted({*revised, day})[-DAILY_WINDOW:]],
-        )
+        replay = lessons.replay(day)
+        fresh = [lessons.of(changed) for changed in sorted({*revised, day})[-DAILY_WINDOW:]]
         rows, signals = self.forecasts["signals"].find(replay)
         fit_linear(self.net, replay, rows, signals)
         count_track_records(self.net, replay)

@@ -6,13 +6,14 @@ from torch.nn.functional import embedding
 
 from copytaster.features import SOURCES, Features
 from trainer.nets import Attention, CharCNN
+from trainer.topics import FOCUS_FLOOR
 
 KERNELS = ((2, 16), (4, 16))
 # Added to the squared lengths of the text's vector and the title's. A title counts for more the more it says.
 NORM_FLOORS = (25, 10_000)
 # The columns of the table of tokens. The daily models' weights follow them, newest first.
-SQUARED_IDF, LINEAR, ODDS, DAILY = range(4)
-SIGNALS, RECORDS = 23, slice(6, 20)
+SQUARED_IDF, LINEAR, ODDS, TOPICAL, FOCUS, DAILY = range(6)
+SIGNALS, RECORDS = 25, slice(6, 20)
 
 
 class Head(nn.Module):
@@ -78,12 +79,14 @@ class DefaultNet(nn.Module):
         words, names = text + title, embedding(inputs["names"], self.by_name)
         context = embedding(inputs["context"], self.by_context).sum(1)
         # Other names only ever add to a row, so the smaller of a name's two counts is the truer.
-        counts = names[:, :, 1:] - (names - embedding(inputs["aliases"], self.by_name))[:, :, 1:].relu()
-        records = track_record(inputs["names"], counts, self.rate)
-        linear = words[:, LINEAR : LINEAR + 1] + names[:, :, :1].sum(1) + context[:, :1] + self.bias
-        linear = linear + records @ self.by_record
-        signals = [linear, text[:, LINEAR:DAILY], title[:, LINEAR:DAILY], self.cnn(inputs["characters"])]
-        signals += [records, inputs["measures"]]
+        counts = names - (names - embedding(inputs["aliases"], self.by_name)).relu()
+        records = track_record(inputs["names"], counts[:, :, 1], counts[:, :, 2], self.rate)
+        linear = words[:, LINEAR : LINEAR + 1] + names[:, :, 0].sum(1, keepdim=True) + context[:, :1] + self.bias
+        focus = words[:, FOCUS : FOCUS + 1] + FOCUS_FLOOR
+        topical = words[:, TOPICAL : TOPICAL + 1] / focus
+        linear = linear + records @ self.by_record + topical
+        signals = [linear, text[:, LINEAR:TOPICAL], title[:, LINEAR:TOPICAL], self.cnn(inputs["characters"])]
+        signals += [records, inputs["measures"], topical, focus.log()]
         return torch.cat(signals, 1), words[:, DAILY:] + context[:, 1:]
 
     def _tf_idf(self, tokens: Tensor, counts: Tensor, owners: Tensor, articles: int) -> tuple[Tensor, Tensor]:
@@ -130,30 +133,25 @@ def opinions(logits: Tensor, same_weekday: Tensor) -> Tensor:
     return torch.stack([logits.sigmoid(), lead.relu().tanh(), (-lead).relu().tanh(), same_weekday], 2)
 
 
-def track_record(ids: Tensor, records: Tensor, rate: Tensor) -> Tensor:
+def track_record(ids: Tensor, articles: Tensor, picks: Tensor, rate: Tensor) -> Tensor:
     """Each source's rate; the authors' best, worst, mean and first; and how much evidence there is for them."""
 
-    def relative(counts: Tensor, smoothing: float) -> Tensor:
+    def relative(names: slice, smoothing: float) -> Tensor:
         """Log of a pick rate over the desk's, as if there were `smoothing` more articles at the desk's."""
-        return ((counts[:, :, 1:] / rate + smoothing) / (counts[:, :, :1] + smoothing)).log()
+        return ((picks[:, names] / rate + smoothing) / (articles[:, names] + smoothing)).log()
 
-    counts = records[:, len(SOURCES) :]
-    rates = relative(counts, 1)
-    present = (ids[:, len(SOURCES) :, None] > 0).float()
-    authors = present.sum(1)
-    share = 1 / authors.clamp(min=1)
-    best, worst = (rates - 9 * (1 - present)).amax(1), (rates + 9 * (1 - present)).amin(1)
-    totals, anyone = counts.sum(1), authors.clamp(max=1)
+    sources, authors = slice(len(SOURCES)), slice(len(SOURCES), None)
+    rates, present = relative(authors, 1), (ids[:, authors] > 0).float()
+    count, written, picked = (own.sum(1) for own in (present, articles[:, authors], picks[:, authors]))
+    share, anyone, absent = 1 / count.clamp(min=1), count.clamp(max=1), 9 - 9 * present
     signals = [
-        relative(records[:, : len(SOURCES)], 10)[:, :, 0],
-        best * anyone,
-        worst * anyone,
+        (rates - absent).amax(1) * anyone,
+        (rates + absent).amin(1) * anyone,
         rates.sum(1) * share,
         rates[:, 0],
-        (1 + authors).log(),
-        (1 + totals).log(),
-        counts.clamp(max=1).sum(1) * share,
-        ((totals[:, 1:] + 0.3) / (totals[:, :1] + 3)).log(),
+        *((1 + own).log() for own in (count, written, picked)),
+        *(own[:, authors].clamp(max=1).sum(1) * share for own in (articles, picks)),
+        ((picked + 0.3) / (written + 3)).log(),
         anyone,
     ]
-    return torch.cat(signals, 1)
+    return torch.cat([relative(sources, 10), torch.stack(signals, 1)], 1)

@@ -11,13 +11,14 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from copytaster.features import Array, Inputs
 from copytaster.selection import MIN_PICKS
 from copytaster.tokens import CHUNK
-from trainer.default_net import LINEAR, NORM_FLOORS, ODDS, RECORDS, SQUARED_IDF, DefaultNet, Head
+from trainer.default_net import FOCUS, LINEAR, NORM_FLOORS, ODDS, RECORDS, SQUARED_IDF, TOPICAL, DefaultNet, Head
 from trainer.fitting import fit_logistic, log_odds, minimize, one_hot
 from trainer.lessons import Lesson
+from trainer.topics import find_topics
 
 HALF_LIFE = 90  # days
-IDF_POWER = 1.15
-NAME, CONTEXT, RECORD = 0.2, 0.08, 0.1  # the widths of their priors, beside 1 for the whole text
+IDF_POWER, EVIDENCE = 1.15, 5  # the latter is how much an article counts against the priors
+NAME, CONTEXT, TOPIC, RECORD = 0.2, 0.08, 0.2, 0.1  # the widths of their priors, beside 1 for the whole text
 HEAD_PASSES = 30_000  # more add time, and nothing to so small a net
 HIDDEN_PENALTY, DIRECT_PENALTY, DAY_PENALTY = 25, 200, 2
 
@@ -43,7 +44,7 @@ def tf_idf(inputs: Inputs, idf: Array, scale: Array | None = None, title: bool =
 
 
 def fit_linear(net: DefaultNet, replay: Lesson, rows: Array, signals: Array) -> None:
-    """Logistic regression on tokens, names, context and track records, from last night's weights.
+    """Logistic regression on tokens, topics, names, context and track records, from last night's weights.
 
     The track records are those that `rows` of the replay had on their own day. With them in the fit, the words
     need only explain what the authors' records do not.
@@ -57,15 +58,19 @@ def fit_linear(net: DefaultNet, replay: Lesson, rows: Array, signals: Array) -> 
     usual = signals[:, RECORDS].mean(0) if len(rows) else records[0].copy()
     if len(rows):
         records[rows] = signals[:, RECORDS] - usual
-    dense = sparse.csr_array(np.hstack([RECORD * records, np.ones_like(records[:, :1])]))
-    x = sparse.hstack([tf_idf(inputs, idf), NAME * names, CONTEXT * context, dense], "csr")
-    tables = [net.by_token[:, LINEAR], net.by_name[:, 0], net.by_context[:, 0], net.by_record[:, 0], net.bias]
-    widths = (np.full(len(table), width) for table, width in zip(tables[1:], (NAME, CONTEXT, RECORD, 1), strict=True))
+    words = tf_idf(inputs, idf)
+    topics = find_topics(words, seen)
+    dense = sparse.csr_array(np.hstack([TOPIC * topics.articles, RECORD * records, np.ones_like(records[:, :1])]))
+    x = sparse.hstack([words, NAME * names, CONTEXT * context, dense], "csr")
+    by_topic = net.bias.new_zeros(topics.articles.shape[1])  # last night's were other topics
+    tables = [net.by_token[:, LINEAR], net.by_name[:, 0], net.by_context[:, 0], by_topic, net.by_record[:, 0], net.bias]
+    priors = zip(tables[1:], (NAME, CONTEXT, TOPIC, RECORD, 1), strict=True)
+    widths = (np.full(len(table), width) for table, width in priors)
     scales = np.concatenate([idf, *widths], dtype=np.float32)
     start = np.divide(torch.cat(tables).cpu().numpy(), scales, np.zeros_like(scales), where=scales > 0)
     start[-1] -= log_odds(replay) / 2 - usual @ net.by_record[:, 0].cpu().numpy()
     # Picks are weighted half way up to the passes, as rare ones would otherwise barely move the weights.
-    evidence = 3 * min(10 * rate, 1) ** 0.5  # each of very rare picks would otherwise be learned by heart
+    evidence = EVIDENCE * min(10 * rate, 1) ** 0.5  # each of very rare picks would otherwise be learned by heart
     shares = np.sqrt([1 - rate, rate])
     balanced = evidence * replay.faded(HALF_LIFE) / (shares * shares.sum())[replay.picked.astype(int)]
     fitted = scales * fit_logistic(x, replay.picked, balanced, net.bias.device, start=start)
@@ -74,6 +79,8 @@ def fit_linear(net: DefaultNet, replay: Lesson, rows: Array, signals: Array) -> 
     net.bias += log_odds(replay) / 2 - float(usual @ net.by_record[:, 0].cpu().numpy())
     net.by_token[:, SQUARED_IDF] = torch.from_numpy(idf**2)
     net.by_token[:, ODDS] = torch.from_numpy(idf * np.log((picks + 2) / (articles * rate + 2)))
+    for column, values in ((TOPICAL, topics.vectors @ by_topic.cpu().numpy()), (FOCUS, topics.focus)):
+        net.by_token[:, column] = torch.from_numpy(idf * np.bincount(topics.tokens, values, len(idf)))
 
 
 def count_track_records(net: DefaultNet, replay: Lesson) -> None:

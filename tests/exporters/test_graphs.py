@@ -4,12 +4,14 @@ from typing import get_args
 import numpy as np
 import onnx
 import pytest
+import torch
 from onnx import TensorProto
 
 from copytaster.errors import CopytasterError
 from copytaster.runtime import CUDA, Session, onnxruntime
 from copytaster.settings import ModelName
-from exporters.graphs import OPSET, check
+from exporters.graphs import OPSET, check, export
+from exporters.int8 import quantize
 from tests import kit
 from trainer.lessons import features_of
 from trainer.training import PROBES
@@ -88,3 +90,15 @@ def test_the_check_refuses_a_graph_that_differs(small_sets, error, complaint):
     inputs = features_of(small_sets[0].manifest.features, PROBES)
     with pytest.raises(CopytasterError, match=complaint):
         check(session, [(inputs, [output + error for output in session.run(inputs)])])
+
+
+def test_a_large_table_is_halved_and_holds_counts_beyond_16_bits():
+    class Lookup(torch.nn.Embedding):
+        def forward(self, ids):
+            return (super().forward(ids),)
+
+    table, inputs = Lookup(2**19, 2), {"ids": np.arange(3)}
+    table.weight.data[:3] = wanted = torch.tensor([[5e6, 1], [70_000, 0.25], [0, -3]])
+    small = quantize(graph := export(table, inputs, ["rows"]))
+    assert len(small) < 0.51 * len(graph)
+    np.testing.assert_allclose(Session(small).run(inputs)[0], wanted, rtol=1e-3)

@@ -5,6 +5,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 import torch
+from scipy import sparse
 
 from copytaster.messages import Article, Label
 from copytaster.settings import Settings
@@ -15,6 +16,7 @@ from trainer.default_net import LINEAR, SQUARED_IDF
 from trainer.figures import calibration_error, found_by_reading
 from trainer.long_memory import tf_idf
 from trainer.report import report
+from trainer.topics import find_topics
 from trainer.training import Training
 
 
@@ -94,3 +96,24 @@ def test_calibration_and_the_reading_curve_on_cases_small_enough_to_check_by_eye
     assert calibration_error(picked, np.where(picked, 0.5, 0.1)) == pytest.approx((9 * 0.1 + 0.5) / 10)
     day = np.array([False, True, False, True]), np.array([0.1, 0.9, 0.5, 0.3])
     assert found_by_reading([day], np.array([0, 0.25, 0.5, 0.75])).tolist() == [0, 0.5, 0.5, 1]
+
+
+def test_topics_put_articles_together_that_share_no_word():
+    random, size = np.random.default_rng(0), 1000
+    subject = np.arange(600) % 4
+    present = (random.random((600, 4 * size)) < 0.05) & (np.arange(4 * size) // size == subject[:, None])
+    topics = find_topics(sparse.csr_array(present.astype(np.float32)), present.sum(0))
+    alike, strangers = topics.articles @ topics.articles.T, present.astype(int) @ present.T == 0
+    same = subject[:, None] == subject
+    assert alike[strangers & same].mean() > 0 > alike[strangers & ~same].mean()
+
+
+def test_the_net_reads_the_topics_that_the_linear_model_was_fitted_on(changed):
+    training, _ = changed
+    net, replay = training.learner.net, training.lessons.replay(training.through)
+    words = tf_idf(replay.inputs, net.by_token[:, SQUARED_IDF].sqrt().numpy())
+    topics = find_topics(words, np.bincount(words.indices, words.data > 0, words.shape[1]))
+    signals, _ = net.read(**{name: torch.from_numpy(array) for name, array in replay.inputs.items()})
+    topical = signals[:, -2].detach().numpy()
+    weights = np.linalg.lstsq(topics.articles, topical)[0]
+    assert np.abs(topics.articles @ weights - topical).mean() < 0.02 * topical.std()
