@@ -1,7 +1,6 @@
 """The scorer: articles in, scores out, with whichever model set is current."""
 
 from collections.abc import Sequence
-from functools import partial
 from threading import Event
 
 from pydantic_core import to_json
@@ -9,9 +8,8 @@ from pydantic_core import to_json
 from consumers.watcher import watch_tasters
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
-from copytaster.consume import Delivery, Loop
+from copytaster.consume import Delivery, Loop, parsers_for
 from copytaster.files import warn_of_missing_bodies
-from copytaster.messages import Article
 from copytaster.offsets import GroupBookmark
 from copytaster.settings import Settings
 from exporters.metrics import ScorerMetrics
@@ -41,7 +39,7 @@ class Scorer:
                 self.metrics.turned(connected=False)
                 if self.stop.wait(0.2):
                     return
-            parsers = {"articles": partial(settings.mapping().decode, Article)}
+            parsers = parsers_for(settings, "articles")
             bookmark = GroupBookmark(settings.group("scorer"))
             Loop(settings, parsers, self.score, bookmark, self.metrics, self.stop).run(drain)
 

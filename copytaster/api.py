@@ -7,7 +7,7 @@ from typing import Any
 from copytaster.errors import CopytasterError
 from copytaster.runtime import choose_device
 from copytaster.settings import read_settings
-from copytaster.shelf import Shelf, read_set
+from copytaster.shelf import read_set
 from copytaster.store import Store
 from copytaster.taster import Taster, precision_for
 
@@ -26,10 +26,5 @@ def load(folder: str | os.PathLike[str] | None = None, **settings: Any) -> Taste
             raise CopytasterError(f"Redis at {store.address} holds no model set: run `copytaster train`")
         model_set = store.read(name, precisions)
     else:
-        path, shelf = Path(folder), Shelf(Path(folder))
-        if name := shelf.current():
-            path = shelf.folder / name
-        if not (path / "manifest.json").exists():
-            raise CopytasterError(f"{folder} holds no model set: run `copytaster train`")
-        model_set = read_set(path, precisions)
+        model_set = read_set(Path(folder), precisions)
     return Taster(model_set, chosen.timezone, device, chosen.threads, chosen.audit_share)

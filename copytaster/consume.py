@@ -4,12 +4,15 @@ import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from threading import Event
 from typing import Any, NamedTuple, Protocol
 
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
 from copytaster.errors import BadRecord, Unavailable
+from copytaster.fields import MAPPED
+from copytaster.messages import KINDS, parse
 from copytaster.offsets import Bookmark, Positions, partitions
 from copytaster.settings import Settings
 
@@ -63,6 +66,20 @@ def persist(work: Callable[[], None], stop: Event, observer: Observer) -> None:
             pause = FIRST_PAUSE if time.monotonic() - started > 120 else pause
             stop.wait(pause)
             pause = min(2 * pause, LONGEST_PAUSE)
+
+
+def start(settings: Settings, work: Callable[[], None], stop: Event, observer: Observer) -> None:
+    """An outage at the start is an error, unless the settings say to wait."""
+    if settings.wait_for_services:
+        persist(work, stop, observer)
+    else:
+        work()
+
+
+def parsers_for(settings: Settings, *names: str) -> dict[str, Callable[[bytes], Any]]:
+    """For each of these topics. Those that a newsroom may already have are read under its own field names."""
+    decode = settings.mapping().decode
+    return {name: partial(decode if KINDS[name] in MAPPED else parse, KINDS[name]) for name in names}
 
 
 @dataclass

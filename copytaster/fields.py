@@ -15,7 +15,8 @@ from copytaster.errors import BadRecord
 from copytaster.messages import MAX_BYTES, Article, Label, Message, Seen, parse
 
 M = TypeVar("M", bound=Message)
-FIELDS = list(Article.model_fields | Label.model_fields | Seen.model_fields)
+MAPPED = (Article, Label, Seen)
+FIELDS = list({field: None for kind in MAPPED for field in kind.model_fields})
 ABSENT: Any = object()
 # Numbers keep their spelling: 2503.11680 is an id, and not the same one as 2503.1168.
 _DECODER = json.JSONDecoder(parse_float=str)

@@ -99,6 +99,15 @@ class Score(Message):
     attention: dict[str, float] = Field(description="The weight of each model in the score, by its name.")
 
 
+# Each topic's messages.
+KINDS: dict[str, type[Message]] = {
+    "articles": Article,
+    "labels": Label,
+    "scores": Score,
+    "seen": Seen,
+    "impressions": Impression,
+    "forgotten": Forgotten,
+}
 M = TypeVar("M", bound=Message)
 
 

@@ -49,7 +49,8 @@ class SetManifest(BaseModel):
 
     @property
     def name(self) -> str:
-        return f"{self.number:04}-{self.model_name}-{self.trained_through}-{min(self.checksums.values())[:8]}"
+        content = checksum("".join(sorted(self.checksums.values())).encode())
+        return f"{self.number:04}-{self.model_name}-{self.trained_through}-{content[:8]}"
 
     @classmethod
     def read(cls, data: bytes) -> Self:
@@ -74,6 +75,23 @@ class Manifest(SetManifest):
         return self.recipe.model
 
 
+class ReaderManifest(SetManifest):
+    stage: ClassVar[str] = "reader-"
+
+    model: str
+    views: str
+    nets: list[str]  # the kind of each snapshot
+    weights: dict[str, tuple[float, float]]  # each member's, without live clicks and with them
+    blend: Literal["scores", "ranks"]
+    exposure: bool
+    digest: str = ""  # of the settings and impressions that a night learned from
+
+    @property
+    def model_name(self) -> str:
+        return self.model
+
+
+STAGES: tuple[type[SetManifest], ...] = (Manifest, ReaderManifest)
 M = TypeVar("M", bound=SetManifest, default=Manifest)
 
 

@@ -15,7 +15,8 @@ from copytaster.fields import Fields, read_mapping
 Device = Literal["auto", "cuda", "cpu"]
 ModelName = Literal["default", "paper", "wide-deep", "cnn-text", "lr-meta"]
 MAX_ATTENTION_DAYS = 14
-TOPICS = ("articles", "labels", "scores", "seen", "dead-letters", "impressions", "forgotten")
+INPUTS = ("articles", "labels", "seen", "impressions", "forgotten")  # the topics that a newsroom writes
+TOPICS = (*INPUTS, "scores", "dead-letters")
 
 
 class Settings(BaseSettings):

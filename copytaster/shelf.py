@@ -13,19 +13,21 @@ KEPT = 14
 
 
 def read_set(folder: Path, names: Iterable[str] | None = None, kind: type[M] = Manifest) -> ModelSet[M]:  # type: ignore[assignment]
-    """By default with all its graphs."""
+    """From a set's own folder, or the current set of a data folder. By default with all its graphs."""
+    if name := (shelf := Shelf(folder, kind)).current():
+        folder = shelf.folder / name
+    if not (folder / "manifest.json").exists():
+        raise CopytasterError(f"{folder} holds no model set: run `copytaster {kind.stage.replace('-', ' ')}train`")
     manifest = kind.read((folder / "manifest.json").read_bytes())
     return ModelSet(manifest, {name: _path(folder, name).read_bytes() for name in names or manifest.checksums})
 
 
-def write_set(folder: Path, model_set: ModelSet[M]) -> None:
-    for name, graph in model_set.graphs.items():
-        write_whole(_path(folder, name), graph)
-    write_whole(folder / "manifest.json", model_set.manifest.model_dump_json(indent=1).encode())
-
-
 def _path(folder: Path, name: str) -> Path:
     return folder / (name if "." in name else f"{name}.onnx")
+
+
+def _number(name: str) -> int:
+    return int(name.split("-")[0])
 
 
 class Shelf(Generic[M]):
@@ -35,10 +37,13 @@ class Shelf(Generic[M]):
 
     def names(self) -> list[str]:
         """Oldest first."""
-        return sorted((path.name for path in self.folder.glob("[0-9]*-*")), key=lambda name: int(name.split("-")[0]))
+        return sorted((path.name for path in self.folder.glob("[0-9]*-*")), key=_number)
 
     def newest(self) -> str | None:
         return next(reversed(self.names()), None)
+
+    def next_number(self) -> int:
+        return _number(self.newest() or "0") + 1
 
     def pinned(self) -> str | None:
         return self._pin.read_text() if self._pin.exists() else None
@@ -63,7 +68,9 @@ class Shelf(Generic[M]):
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
         try:
-            write_set(draft, model_set)
+            for name, graph in model_set.graphs.items():
+                write_whole(_path(draft, name), graph)
+            write_whole(draft / "manifest.json", model_set.manifest.model_dump_json(indent=1).encode())
             if state is not None:
                 write_whole(draft / "state.npz", state)
             rename(draft, self.folder / model_set.manifest.name)

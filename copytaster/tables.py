@@ -80,14 +80,7 @@ class Table:
         except BadRecord as fault:
             raise CopytasterError(f"{self.name}: {fault}") from None
         for number, item in enumerate(items if isinstance(items, list) else [items], 1):
-            yield (
-                number,
-                item
-                if isinstance(item, dict)
-                else {bare: item}
-                if bare
-                else BadRecord("invalid", "it is not a JSON object"),
-            )
+            yield number, _row({bare: item} if bare and not isinstance(item, dict) else item)
 
     def _delimited(self, head: list[str], rest: Iterator[str], lacks: HeaderCheck, bare: str | None) -> Iterator[Row]:
         csv.field_size_limit(MAX_LINE)
@@ -116,13 +109,8 @@ class Table:
                     f"{self.name}, line {number}: a quotation mark is not closed or not doubled ({error})"
                 ) from None
             if any(cell.strip() for cell in cells[len(header) :]):
-                yield (
-                    number,
-                    BadRecord(
-                        "invalid",
-                        f"it has {len(cells)} cells under {len(header)} headings: quote text with a {separator!r}",
-                    ),
-                )
+                cause = f"it has {len(cells)} cells under {len(header)} headings: quote text with a {separator!r}"
+                yield number, BadRecord("invalid", cause)
             elif cells == header or not any(map(str.strip, cells)):
                 continue
             elif len(cells) < len(header) and not line.endswith(("\n", "\r")):
@@ -171,10 +159,13 @@ def _says_something(line: str) -> bool:
 
 def _object(line: str) -> dict[str, Any] | BadRecord:
     try:
-        row = read_json(line)
+        return _row(read_json(line))
     except BadRecord as fault:
         return fault
-    return row if isinstance(row, dict) else BadRecord("invalid", "it is not a JSON object")
+
+
+def _row(value: Any) -> dict[str, Any] | BadRecord:
+    return value if isinstance(value, dict) else BadRecord("invalid", "it is not a JSON object")
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from textwrap import indent
 
-from copytaster.messages import Article, Impression, Label, Score, Seen
+from copytaster.messages import KINDS
 from copytaster.settings import Settings, shown_default
 
 DOCS = Path(__file__).parent
@@ -16,13 +16,13 @@ metadata:
   name: copytaster
 spec:
 """
-MESSAGES = {"articles": Article, "labels": Label, "scores": Score, "seen": Seen, "impressions": Impression}
 
 
 def rendered() -> dict[Path, str]:
     files = {
         DOCS / f"schemas/{topic}.json": json.dumps(kind.model_json_schema(), indent=2, ensure_ascii=False) + "\n"
-        for topic, kind in MESSAGES.items()
+        for topic, kind in KINDS.items()
+        if topic != "forgotten"  # only `reader forget` writes it
     }
     rules = (MONITORING / "alerts.yaml").read_text().partition("\n")[2]
     files[MONITORING / "prometheusrule.yaml"] = RULE + indent(rules, "  ")

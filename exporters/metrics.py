@@ -111,8 +111,6 @@ class WebMetrics(LoopMetrics):
 
 
 class ReaderMetrics(WebMetrics):
-    caught_up = False
-
     def __init__(self) -> None:
         super().__init__("reader")
         self.ranking = self.histogram("rank_duration_seconds", "Of POST /rank.", (0.0025, *LATENCIES[:7]))

@@ -7,7 +7,7 @@ from threading import Event, Thread
 
 from prometheus_client import MetricsHandler
 
-from copytaster.consume import persist
+from copytaster.consume import start
 from copytaster.errors import CopytasterError
 from copytaster.settings import Settings
 from exporters.metrics import Vitals
@@ -17,10 +17,7 @@ def watched(settings: Settings, vitals: Vitals, stop: Event, work: Callable[[], 
     """Do a service's work with its probes up, so that they answer while it waits for Kafka or Redis too."""
     port = vitals.port if settings.metrics_port is None else settings.metrics_port
     with _serving(vitals, settings.metrics_host, port):
-        if settings.wait_for_services:
-            persist(work, stop, vitals)
-        else:
-            work()
+        start(settings, work, stop, vitals)
 
 
 @contextmanager

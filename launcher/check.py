@@ -7,18 +7,15 @@ from typing import Any
 from copytaster import broker
 from copytaster.errors import BadRecord, CopytasterError
 from copytaster.fields import FIELDS, Fields, read_json
-from copytaster.messages import Article, Label, Message
+from copytaster.messages import KINDS, Message
 from copytaster.offsets import partitions
-from copytaster.settings import TOPICS, Settings
+from copytaster.settings import INPUTS, TOPICS, Settings
 from copytaster.store import Store
 from launcher.terminal import printable
 
 SAMPLE = 200  # records from the end of each partition
 SHORTEST_RETENTION = 3  # days: enough to miss a weekend's nights
-NEEDED: dict[str, tuple[type[Message], list[str]]] = {
-    "articles": (Article, ["id", "title", "body"]),
-    "labels": (Label, ["id", "selected"]),
-}
+NEEDED = {"articles": ["id", "title", "body"], "labels": ["id", "selected"]}
 
 
 def check(settings: Settings) -> None:
@@ -50,16 +47,16 @@ def _topic(settings: Settings, name: str) -> list[str]:
     kept = "for ever" if days < 0 else f"{days:g} days"
     may = " and ".join(access).lower() or "only look"
     print(f"{topic['name']}: {len(topic['partitions'])} partitions, kept {kept}, may {may}")
-    if (
-        needed := "READ" if name in ("articles", "labels", "seen", "impressions", "forgotten") else "WRITE"
-    ) not in access:
+    needed = "READ" if name in INPUTS else "WRITE"
+    if needed not in access:
         problems.append(f"this user may not {needed.lower()} {topic['name']}")
     if name in NEEDED and 0 <= days < SHORTEST_RETENTION:
         problems.append(f"{topic['name']} is kept only {kept}, so a few missed nights would lose records")
     if name == "labels" and "compact" in configs["cleanup.policy"]:
         problems.append(f"{topic['name']} is compacted, so one editor's pass can erase another's pick")
     if name in NEEDED and "READ" in access:
-        problems += _fields(settings.mapping(), topic["name"], *NEEDED[name], _sample(settings, topic["name"]))
+        sample = _sample(settings, topic["name"])
+        problems += _fields(settings.mapping(), topic["name"], KINDS[name], NEEDED[name], sample)
     return problems
 
 

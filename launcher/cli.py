@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from copytaster.errors import CopytasterError
+from copytaster.reader import RECIPE as READER
 from launcher.logs import log, start_logging
 
 # The settings that each command takes as flags, by the start or the end of their names.
@@ -20,7 +21,6 @@ REDIS = ("redis_", "topic_prefix")
 COMPUTE = ("timezone", "device", "threads")
 DESK = ("desk_",)
 SERVICE = ("metrics_", "wait_")
-READER = tuple(f"reader_{name}" for name in ("model", "views", "vectors", "recurrence", "blend", "refit", "exposure"))
 RANKER = ("reader_host", "reader_p")
 MODEL = ("model", "attention_", "target_recall", "reading_budget")
 # The commands whose output goes to a log collector, to which a failure is one more entry.

@@ -49,10 +49,8 @@ def drill(
             system.start()
             order = chance.sample(faults, len(faults))
             for number, fault in enumerate(order):
-                fired, part = (
-                    Event(),
-                    records[number * len(records) // len(order) : (number + 1) * len(records) // len(order)],
-                )
+                start, end = (n * len(records) // len(order) for n in (number, number + 1))
+                fired, part = Event(), records[start:end]
                 feeding = pool.submit(_feed, settings, part, fired)
                 try:
                     time.sleep(chance.uniform(0.3, 1.5))
@@ -104,10 +102,8 @@ def _values(settings: Settings, topic: str) -> list[bytes]:
 
 def _compare(settings: Settings, messages: list[Article | Label], malformed: set[bytes]) -> None:
     picks = {message.id: message.selected for message in messages if isinstance(message, Label)}
-    scores, letters = (
-        [Score.model_validate_json(value) for value in _values(settings, "scores")],
-        _values(settings, "dead-letters"),
-    )
+    scores = [Score.model_validate_json(value) for value in _values(settings, "scores")]
+    letters = _values(settings, "dead-letters")
     with open_archive(settings.data_dir, settings.timezone) as archive:
         verdicts = {v.id: v.picked for day in archive.days() for v in archive.verdicts(day) if v.labelled}
         archived = Counter(article.id for day in archive.days() for article in archive.articles(day))

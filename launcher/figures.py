@@ -12,20 +12,9 @@ from trainer.figures import calibration_error
 
 
 def show_figures(days: Sequence[JudgedDay], model: str) -> None:
-    listing = table(
-        "day",
-        "pool",
-        "picks",
-        "AUC",
-        "AP",
-        "best\nF1",
-        "its\nprec.",
-        "its\nrecall",
-        "list\nF1",
-        "list\nprec.",
-        "list\nrecall",
-        "list\nshare",
-    )
+    hindsight = "best\nF1", "its\nprec.", "its\nrecall"
+    shortlist = "list\nF1", "list\nprec.", "list\nrecall", "list\nshare"
+    listing = table("day", "pool", "picks", "AUC", "AP", *hindsight, *shortlist)
     listing.collapse_padding = True
     rows = []
     for day in days:

@@ -11,7 +11,7 @@ from copytaster.days import last_ended_day
 from copytaster.disk import locked
 from copytaster.errors import CopytasterError
 from copytaster.logbook import Logbook
-from copytaster.reader.ranker import STAGES
+from copytaster.modelset import STAGES
 from copytaster.settings import Settings
 from copytaster.shelf import Shelf
 from copytaster.store import Store

@@ -10,7 +10,7 @@ from copytaster import broker
 from copytaster.broker import Outgoing, Sender
 from copytaster.consume import FIRST_ARRIVAL, Delivery, Loop
 from copytaster.offsets import GroupBookmark, partitions
-from copytaster.settings import Settings
+from copytaster.settings import INPUTS, Settings
 from launcher.terminal import printable
 
 
@@ -47,7 +47,7 @@ def show(settings: Settings, json: bool) -> None:
 
 def replay(settings: Settings) -> None:
     """One that still cannot be used comes back as a new dead letter."""
-    ours, sent = {settings.topic(name) for name in ("articles", "labels", "seen", "impressions")}, 0
+    ours, sent = set(map(settings.topic, INPUTS)), 0
 
     def resend(batch: Sequence[Delivery], _: Sender) -> list[Outgoing]:
         nonlocal sent

@@ -6,7 +6,7 @@ from pathlib import Path
 from threading import Event
 
 from copytaster import broker
-from copytaster.consume import Observer, persist
+from copytaster.consume import Observer, start
 from copytaster.files import Source, read_messages
 from copytaster.settings import Settings, read_settings
 from launcher.services import local_services
@@ -41,10 +41,7 @@ def topics(settings: Settings) -> None:
         created = broker.create_topics(settings)
         print(f"created {', '.join(created)}" if created else "all topics exist")
 
-    if settings.wait_for_services:
-        persist(create, Event(), Observer())
-    else:
-        create()
+    start(settings, create, Event(), Observer())
 
 
 def produce(settings: Settings, source: Source) -> None:

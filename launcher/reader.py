@@ -10,11 +10,11 @@ from copytaster.disk import locked, write_whole
 from copytaster.errors import CopytasterError
 from copytaster.features import Array
 from copytaster.messages import Forgotten
-from copytaster.modelset import ModelSet, checksum
+from copytaster.modelset import ModelSet, ReaderManifest, checksum
 from copytaster.reader.figures import judge, ranks, teaches
 from copytaster.reader.histories import Histories
 from copytaster.reader.logs import Log, read_log, reader_key
-from copytaster.reader.ranker import Ranker, ReaderManifest, pack, unpack
+from copytaster.reader.ranker import Ranker, pack, unpack
 from copytaster.settings import Settings
 from copytaster.shelf import Shelf, read_set
 from copytaster.store import Store
@@ -29,16 +29,12 @@ def train(settings: Settings, dir: Path, out: Path, seed: int) -> None:
     log = read_log(dir, settings)
     with locked(out):
         shelf = Shelf(out, ReaderManifest)
-        number = shelf.manifest(name).number + 1 if (name := shelf.newest()) else 1
-        shelf.add(model_set := ReaderTraining(settings, log, seed).model_set(number), kept=1)
+        shelf.add(model_set := ReaderTraining(settings, log, seed).model_set(shelf.next_number()), kept=1)
     print(f"wrote {model_set.manifest.name} to {out}")
 
 
 def _scores(settings: Settings, model: Path, log: Log, live: bool) -> tuple[ReaderManifest, list[Array]]:
-    shelf = Shelf(model, ReaderManifest)
-    if not ((name := shelf.current()) or (model / "manifest.json").exists()):
-        raise CopytasterError(f"{model} holds no reader model: run `copytaster reader train`")
-    ranker = Ranker(shelf.read(name) if name else read_set(model, kind=ReaderManifest), settings.threads)
+    ranker = Ranker(read_set(model, kind=ReaderManifest), settings.threads)
     scores = dict(ranker.replay(log, live))
     return ranker.manifest, [scores[number] for number in range(len(scores))]
 

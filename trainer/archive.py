@@ -85,14 +85,8 @@ class Archive:
             for message, arrived in arrivals:
                 if isinstance(message, Article):
                     crawled = moment(message.crawled_at, arrived, self.zone)
-                    row = (
-                        message.id,
-                        arrived,
-                        str(crawled.date()),
-                        crawled.timestamp(),
-                        message.backlog,
-                        message.encode(),
-                    )
+                    times = arrived, str(crawled.date()), crawled.timestamp()
+                    row = message.id, *times, message.backlog, message.encode()
                     execute("INSERT INTO inbox VALUES (?, ?, ?, ?, ?, ?)", row)
                     continue
                 if isinstance(message, Score):

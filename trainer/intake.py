@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from datetime import date, datetime, timedelta
 from functools import partial
@@ -12,19 +12,19 @@ from typing import Any
 
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
-from copytaster.consume import Delivery, Loop, Observer
+from copytaster.consume import Delivery, Loop, Observer, parsers_for
 from copytaster.days import moment
 from copytaster.errors import BadRecord, CopytasterError
 from copytaster.files import warn_of_missing_bodies
 from copytaster.logbook import Night
-from copytaster.messages import Article, Label, Message, Score, Seen, parse
+from copytaster.messages import Article
 from copytaster.offsets import Positions, StoredBookmark
 from copytaster.settings import Settings
 from trainer.archive import Archive
 
 log = logging.getLogger(__name__)
 
-KINDS: dict[str, type[Message]] = {"articles": Article, "labels": Label, "seen": Seen}
+LEARNED = ("articles", "labels", "seen")
 
 
 class _Letters(Observer):
@@ -45,11 +45,8 @@ def read_topics(settings: Settings, archive: Archive, night: Night) -> None:
         return []
 
     archive.settle()  # what a killed run left
-    topics = broker.describe_topics(settings, [*KINDS, "scores", "dead-letters"])
-    parsers: dict[str, Callable[[bytes], Message]] = {
-        name: partial(settings.mapping().decode, kind) for name, kind in KINDS.items()
-    }
-    parsers["scores"] = partial(parse, Score)
+    parsers = parsers_for(settings, *LEARNED, "scores")
+    topics = broker.describe_topics(settings, [*parsers, "dead-letters"])
     bookmark = StoredBookmark(archive.ledger, [topics[name] for name in parsers], partial(_mark_gap, settings, archive))
     # The scorer sends the bad articles to the dead letters.
     Loop(settings, parsers, keep, bookmark, letters, quiet=frozenset({"articles", "scores"})).run_once(drain=True)
@@ -58,15 +55,16 @@ def read_topics(settings: Settings, archive: Archive, night: Night) -> None:
     night.archived_at, night.dead_letters = started, letters.count
     (night.last_label_at,) = archive.ledger.execute("SELECT coalesce(max(arrived), 0) FROM decisions").fetchone()
     with suppress(CopytasterError):  # a user who may read a topic need not be allowed to see its settings
-        configs = broker.topic_configs(settings, map(settings.topic, KINDS)).values()
+        configs = broker.topic_configs(settings, map(settings.topic, LEARNED)).values()
         kept = (int(own.get("retention.ms", -1)) / 1000 for own in configs)
         night.retention = min((seconds for seconds in kept if seconds >= 0), default=None)
 
 
 def _mark_gap(settings: Settings, archive: Archive, consumer: Any, firsts: Positions) -> None:
     """Kafka has deleted records unread. The days from the archive's last to their first survivor's are incomplete."""
-    kinds, zone = {settings.topic(name): kind for name, kind in KINDS.items()}, settings.timezone
-    if not (firsts := {partition: at for partition, at in firsts.items() if partition.topic in kinds}):
+    parsers = {settings.topic(name): parser for name, parser in parsers_for(settings, *LEARNED).items()}
+    zone = settings.timezone
+    if not (firsts := {partition: at for partition, at in firsts.items() if partition.topic in parsers}):
         return
     newest = archive.ledger.execute("SELECT day, arrived FROM articles ORDER BY day DESC LIMIT 1").fetchone()
     today, ends = datetime.now(zone).date(), []
@@ -75,7 +73,7 @@ def _mark_gap(settings: Settings, archive: Archive, consumer: Any, firsts: Posit
         ends.append(datetime.fromtimestamp(survivors[0].timestamp / 1000, zone).date() if survivors else today)
         for record in survivors:
             with suppress(BadRecord):
-                message = settings.mapping().decode(kinds[partition.topic], record.value or b"")
+                message = parsers[partition.topic](record.value or b"")
                 stated = getattr(message, "crawled_at", None) or getattr(message, "decided_at", None)
                 ends[-1] = moment(stated, record.timestamp / 1000, zone).date()
     start = min(ends)
@@ -99,7 +97,7 @@ def find_in_topic(settings: Settings, id: str) -> list[Article]:
         return []
 
     topics = list(broker.describe_topics(settings, ["articles"]).values())
-    parsers = {"articles": partial(settings.mapping().decode, Article)}
+    parsers = parsers_for(settings, "articles")
     with closing(sqlite3.connect(":memory:")) as scratch:
         Loop(settings, parsers, look, StoredBookmark(scratch, topics), quiet=frozenset(parsers)).run_once(drain=True)
     for delivery in found:

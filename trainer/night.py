@@ -10,8 +10,7 @@ from copytaster.days import last_ended_day
 from copytaster.disk import locked
 from copytaster.errors import CopytasterError, Unavailable
 from copytaster.logbook import Logbook
-from copytaster.modelset import Manifest, SetManifest
-from copytaster.reader.ranker import ReaderManifest
+from copytaster.modelset import STAGES, Manifest
 from copytaster.settings import Settings
 from copytaster.shelf import Shelf
 from copytaster.store import Store
@@ -38,7 +37,13 @@ def run_night(
     ended = last_ended_day(now, settings.timezone)
     if through and through > ended:
         raise CopytasterError(f"{through} has not ended in {settings.timezone.key}; the last day that has is {ended}")
-    shelf = Shelf(settings.data_dir)
+    shelf, stores = Shelf(settings.data_dir), {kind: Store(settings, kind=kind) for kind in STAGES}
+
+    def publish() -> None:
+        for kind, store in stores.items():
+            if name := store.restore(Shelf(settings.data_dir, kind)):
+                log.info("model set %s is now current", name)
+
     with locked(settings.data_dir), _logged(settings) as logbook:
         try:
             with open_archive(settings.data_dir, settings.timezone) as archive:
@@ -49,20 +54,15 @@ def run_night(
                 require_matching_labels(archive, force)
                 review(logbook, archive, through or ended)
                 _train(Training(settings, archive, ended), shelf, through or ended, progress, force)
-                _publish(settings)  # the editors do not wait for the readers
+                publish()  # the editors do not wait for the readers
                 train_readers(settings, archive, through or ended)
         except Exception:
-            with suppress(CopytasterError):  # the last good set should serve, but the first failure is the one to tell
-                _publish(settings)
+            with suppress(CopytasterError):  # the last good sets should serve, but the first failure is the one to tell
+                publish()
             raise
-        _publish(settings, ReaderManifest)
+        publish()
     if pinned := shelf.pinned():
         log.warning("model set %s stays current until `copytaster models unpin`", pinned)
-
-
-def _publish(settings: Settings, kind: type[SetManifest] = Manifest) -> None:
-    if name := Store(settings, kind=kind).restore(Shelf(settings.data_dir, kind)):
-        log.info("model set %s is now current", name)
 
 
 @contextmanager
@@ -92,7 +92,7 @@ def _train(training: Training, shelf: Shelf, through: date, progress: Progress, 
     if not (learned or retargeted):
         log.info("nothing is due: no new or changed day with picks has ended by %s", through)
         return
-    model_set = training.model_set(newest.number + 1 if newest else 1)
+    model_set = training.model_set(shelf.next_number())
     if (current := shelf.current()) and not force:
         require_no_worse(model_set, shelf.read(current, ["int8"]), archive)
     shelf.add(model_set, training.state())

@@ -28,18 +28,14 @@ def review(logbook: Logbook, archive: Archive, through: date) -> None:
     for day in [day for day in archive.days() if day <= through][-REVIEWED_DAYS:]:
         verdicts = archive.verdicts(day)
         pool = [(v, weight) for v, weight in zip(verdicts, stands_for(verdicts), strict=True) if v.score is not None]
-        picked, scores, listed = (
-            np.array([getattr(v, name) for v, _ in pool]) for name in ("picked", "score", "shortlisted")
-        )
-        weights = np.array([weight for _, weight in pool])
-        if pool:
-            served.append(day)
+        if not pool:
+            continue
+        served.append(day)
+        columns = zip(*((v.picked, v.score, v.shortlisted, weight) for v, weight in pool), strict=True)
+        picked, scores, listed, weights = map(np.array, columns)
         if picked.any():
             days[day] = verdicts
-        if not (
-            pool
-            and (figures := judge(picked[weights > 0], scores[weights > 0], listed[weights > 0], weights[weights > 0]))
-        ):
+        if not (figures := judge(*(column[weights > 0] for column in (picked, scores, listed, weights)))):
             continue
         if day not in logbook.days:
             log.info(

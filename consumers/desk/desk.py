@@ -1,22 +1,21 @@
 """The desk behind its pages: the pool, the model set that explains, and the way out to Kafka."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
-from functools import partial
 from threading import Event, Lock
-from typing import Any, Self
+from typing import Self
 
 from consumers.desk import pool
 from consumers.desk.lists import Lists
 from consumers.watcher import watch_tasters
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
-from copytaster.consume import Delivery, Loop, Observer
+from copytaster.consume import Delivery, Loop, Observer, parsers_for
 from copytaster.disk import locked
 from copytaster.errors import CopytasterError, Unavailable
-from copytaster.messages import Article, Label, Message, Score, Seen, parse
+from copytaster.messages import Label, Message, Seen
 from copytaster.offsets import StoredBookmark
 from copytaster.settings import Settings
 from copytaster.store import Store
@@ -56,9 +55,7 @@ class Desk:
             yield Lists(database)
 
     def follow(self, stop: Event, observer: Observer) -> None:
-        fields = self.settings.mapping()
-        parsers: dict[str, Callable[[bytes], Any]] = {"scores": partial(parse, Score)}
-        parsers |= {"articles": partial(fields.decode, Article), "labels": partial(fields.decode, Label)}
+        parsers = parsers_for(self.settings, *FOLLOWED)
         with closing(pool.connect(self._path)) as database:
             bookmark = StoredBookmark(database, [self._topics[name] for name in FOLLOWED])
             # The scorer and the trainer send the bad records to the dead letters.

@@ -1,6 +1,5 @@
 """What the desk's pages ask of the pool."""
 
-import json
 import re
 import sqlite3
 from collections.abc import Iterable
@@ -30,11 +29,11 @@ class Entry:
     opening: str
     source: str
     link: str | None
+    copies: list[Copy]
+    standing: Standing
     crawled: float
     score: float | None
     audit: float | None
-    copies: list[Copy]
-    standing: Standing
 
 
 class Lists:
@@ -70,13 +69,10 @@ class Lists:
         for story, lead in stories:
             query = """SELECT id, title, opening, source, url, crawled, score, audit
                 FROM articles LEFT JOIN scores USING (id) WHERE story = ? ORDER BY number != ?, number LIMIT 100"""
-            for (id, title, opening, source, url, crawled, score, audit), *others in filter(
-                None, [self._execute(query, (story, lead)).fetchall()]
-            ):
-                rest = [Copy(other[1], other[3], _link(other[4])) for other in others]
-                entries.append(
-                    Entry(id, title, opening, source, _link(url), crawled, score, audit, rest, self.standing(id))
-                )
+            if members := self._execute(query, (story, lead)).fetchall():
+                (id, title, opening, source, url, *facts), *others = members
+                copies = [Copy(other[1], other[3], _link(other[4])) for other in others]
+                entries.append(Entry(id, title, opening, source, _link(url), copies, self.standing(id), *facts))
         return entries
 
     def standing(self, id: str) -> Standing:
@@ -97,7 +93,7 @@ class Lists:
         row = self._execute(
             "SELECT article, crawled FROM articles JOIN texts USING (number) WHERE id = ?", [id]
         ).fetchone()
-        return row and (Article.model_validate(json.loads(row[0])), row[1])
+        return row and (Article.model_validate_json(row[0]), row[1])
 
 
 def _link(url: str | None) -> str | None:

@@ -68,21 +68,11 @@ class Pool:
         execute, when = self._database.execute, moment(article.crawled_at, arrived, self._zone)
         source = " ".join(plain(article.organization or article.website).split())[:100]
         site = article.website or re.sub(r"^\w+://|[/?#].*", "", article.url or "") or source
+        times = str(when.date()), when.timestamp(), arrived
         number, story = execute(
             """INSERT INTO articles VALUES (NULL, ?1, ?2, ?3, ?4, NULL, ?5, ?6, ?7, ?8, ?9, ?10)
             ON CONFLICT DO UPDATE SET title = ?5, opening = ?6, source = ?7, url = ?8 RETURNING number, story""",
-            (
-                article.id,
-                str(when.date()),
-                when.timestamp(),
-                arrived,
-                title[:400],
-                body[:400],
-                source,
-                article.url,
-                signature,
-                site,
-            ),
+            (article.id, *times, title[:400], body[:400], source, article.url, signature, site),
         ).fetchall()[0]
         execute("REPLACE INTO texts VALUES (?, ?)", (number, article.encode()))
         words = " ".join([title, body[:1000], source, article.website or "", *(article.authors or [])[:50]])

@@ -14,7 +14,7 @@ AT_ONCE = 64  # so that a request never waits long for its turn
 class Catalogue:
     def __init__(self, ranker: Ranker, pool: Pool) -> None:
         self.ranker, self.manifest, self._pool = ranker, ranker.manifest, pool
-        self.encoded = Encoded(*[np.zeros(0)] * 3)
+        self.encoded = Encoded.empty()
         self._rows: dict[str, int] = {}
         self._used, self._turn = 0, Lock()
 
@@ -38,12 +38,6 @@ class Catalogue:
 
     def _append(self, ids: list[str], fresh: Encoded) -> None:
         start, end = self._used, self._used + len(ids)
-        if end > len(self.encoded.plain):
-            larger = Encoded(*(np.zeros((2 * end, *own.shape[1:]), own.dtype) for own in fresh))
-            for table, old in zip(larger, self.encoded, strict=True) if start else ():
-                table[:start] = old[:start]
-            self.encoded = larger
-        for table, own in zip(self.encoded, fresh, strict=True):
-            table[start:end] = own
+        self.encoded = self.encoded.with_rows(np.arange(start, end), fresh, 2 * end)
         self._used = end
         self._rows.update(zip(ids, range(start, end), strict=True))

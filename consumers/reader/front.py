@@ -2,11 +2,10 @@
 
 import sqlite3
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
-from functools import partial
 from threading import Event, Lock
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,16 +14,17 @@ from consumers.reader.pool import Pool
 from consumers.watcher import Watcher
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
-from copytaster.consume import Delivery, Loop, persist
+from copytaster.consume import Delivery, Loop, parsers_for, persist
 from copytaster.days import moment
 from copytaster.errors import BadRecord, Unavailable
 from copytaster.features import Array
-from copytaster.messages import Article, Forgotten, Impression, Label, parse
+from copytaster.messages import Article, Forgotten, Impression, Label
+from copytaster.modelset import ReaderManifest
 from copytaster.offsets import StoredBookmark
 from copytaster.reader.audience import Offer
 from copytaster.reader.histories import Histories
 from copytaster.reader.logs import reader_key
-from copytaster.reader.ranker import Ranker, ReaderManifest
+from copytaster.reader.ranker import Ranker
 from copytaster.reader.tally import Tally
 from copytaster.settings import Settings
 from copytaster.store import Store
@@ -48,33 +48,31 @@ class Front:
         self._tally, self._counting = Tally(), Lock()
         self._counted: OrderedDict[int, None] = OrderedDict()
         self._forgotten: set[int] = set()
+        self._caught_up = False
         self.sets = Watcher(self._store, self._load)
 
     def follow(self, stop: Event) -> None:
-        decode = self.settings.mapping().decode
-        parsers: dict[str, Callable[[bytes], Any]] = {"forgotten": partial(parse, Forgotten)}
-        parsers |= {"articles": partial(decode, Article), "labels": partial(decode, Label)}
-        parsers["impressions"] = partial(parse, Impression)
-        topics = broker.describe_topics(self.settings, parsers)
+        followed = ("forgotten", "articles", "labels", "impressions")
+        topics = broker.describe_topics(self.settings, followed)
 
-        def loop(names: Sequence[str]) -> Loop:
-            bookmark, own = StoredBookmark(offsets, [topics[name] for name in names]), {n: parsers[n] for n in names}
+        def loop(*names: str) -> Loop:
+            bookmark = StoredBookmark(offsets, [topics[name] for name in names])
+            parsers = parsers_for(self.settings, *names)
             # The scorer and the trainer send the bad records to the dead letters.
-            return Loop(self.settings, own, self._take, bookmark, self.metrics, stop, frozenset(names), refill)
+            return Loop(self.settings, parsers, self._take, bookmark, self.metrics, stop, frozenset(names), refill)
 
         def refill() -> None:
-            if self._histories.were_lost() and self.metrics.caught_up:
-                offsets.execute("DELETE FROM offsets")
-                self.metrics.caught_up, self._tally, self._counted = False, Tally(), OrderedDict()
+            if self._histories.were_lost() and offsets.execute("DELETE FROM offsets").rowcount:
+                self._caught_up, self._tally, self._counted = False, Tally(), OrderedDict()
                 raise Unavailable("Redis has lost the readers' histories, so the topics are read again")
 
         def read() -> None:
-            loop(["forgotten"]).run_once(drain=True)  # first, so that no replay brings a reader back
-            loop(list(parsers)).run_once(drain=True)
+            loop("forgotten").run_once(drain=True)  # first, so that no replay brings a reader back
+            loop(*followed).run_once(drain=True)
             if catalogue := self.sets.current:
                 self._warm(catalogue)
-            self.metrics.caught_up = self.metrics.serving = True
-            loop(list(parsers)).run_once(drain=False)
+            self._caught_up = self.metrics.serving = True
+            loop(*followed).run_once(drain=False)
 
         with closing(sqlite3.connect(":memory:", isolation_level=None)) as offsets:
             persist(read, stop, self.metrics)
@@ -82,17 +80,13 @@ class Front:
     def rank(self, user: str | None, candidates: list[str] | None, now: float) -> Ranking:
         picks, catalogue, read = self.pool.picks, self.sets.current, dict[str, float]()
         ids = list(picks if candidates is None else dict.fromkeys(candidates))
-        others = [id for id in ids if id not in picks]
-        if unknown := set(others) - {article.id for article in self.pool.articles(others)}:
+        if unknown := self.pool.unknown(id for id in ids if id not in picks):
             raise BadRecord("invalid", f"candidate {min(unknown)!r} is not in the article topic")
+        history: dict[str, int] = {}
         if catalogue and user and ids:
             with suppress(Unavailable):  # a front page that is the same for all is better than none
                 read = self._quick_histories.before(reader_key(user), now)
-        history = (
-            {id: row for id, row in zip(read, catalogue.rows(list(read)), strict=True) if row is not None}
-            if catalogue
-            else {}
-        )
+            history = {id: row for id, row in zip(read, catalogue.rows(list(read)), strict=True) if row is not None}
         with self._counting:
             tally = self._tally
             rows = tally.rows(ids)
@@ -125,7 +119,7 @@ class Front:
             self.metrics.pool.set(len(self.pool.picks))
             if catalogue := self.sets.current:
                 catalogue.drop(message.id for message, _ in arrivals if isinstance(message, Article))
-                if self.metrics.caught_up:
+                if self._caught_up:
                     catalogue.rows(list(self.pool.picks))
         visits = [
             (own, reader, moment(own.time, delivery.arrived, self.settings.timezone).timestamp())

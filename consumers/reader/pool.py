@@ -61,3 +61,8 @@ class Pool:
         with self._turn:
             query = "SELECT article FROM articles WHERE id = ?"
             return [Article.model_validate_json(row[0]) for id in ids for row in self._database.execute(query, [id])]
+
+    def unknown(self, ids: Iterable[str]) -> list[str]:
+        with self._turn:
+            query = "SELECT 1 FROM articles WHERE id = ?"
+            return [id for id in ids if not self._database.execute(query, [id]).fetchone()]

@@ -10,7 +10,7 @@ import numpy as np
 
 from copytaster.features import Array
 from copytaster.reader.logs import Log, Visit
-from copytaster.reader.tally import Tally
+from copytaster.reader.tally import REPORTED, Tally
 
 HISTORY = 50
 TABLES = ("sums", "times", "habits", "readers")
@@ -29,8 +29,10 @@ class Offer(NamedTuple):
 class Audience:
     """A live one learns of a click at once. Any other learns of it when it turns up in the reader's history."""
 
-    def __init__(self, live: bool, exposure: bool) -> None:
-        self.live, self.exposure, self.tally, self.time = live, exposure, Tally(), -np.inf
+    def __init__(self, live: bool, exposure: bool, counting: bool = True) -> None:
+        """Without `counting` it keeps only the histories, for a model that does not use popularity."""
+        self.live, self.exposure, self._counting = live, exposure and counting, counting
+        self.tally, self.time = Tally(), -np.inf
         self._pasts: dict[int, dict[int, float]] = defaultdict(dict)  # each reader's clicks: tally row to time
 
     def replay(self, log: Log, training: bool = False) -> Iterator[tuple[int, Offer]]:
@@ -58,9 +60,11 @@ class Audience:
                 past = self._pasts[visit.reader]
                 known = (places[row] for row in reversed(past) if row in places)
                 history = np.array(list(islice(known, HISTORY))[::-1], np.int32)
-                popularity = tally.popularity(
-                    rows[visit.shown], rows[history], time, next(reversed(past.values()), time)
-                )
+                if self._counting:
+                    last_click = next(reversed(past.values()), time)
+                    popularity = tally.popularity(rows[visit.shown], rows[history], time, last_click)
+                else:
+                    popularity = np.zeros((len(visit.shown), REPORTED), np.float32)
                 yield number, Offer(visit.reader, history, visit.shown, popularity, self.live)
             for _, visit in together:
                 if self.exposure:
@@ -75,7 +79,8 @@ class Audience:
         past = self._pasts[reader]
         if fresh := {row: self.time for row in rows if row not in past}:
             past |= fresh
-            self.tally.clicked(np.array(list(fresh)), reader, self.time, past.values())
+            if self._counting:
+                self.tally.clicked(np.array(list(fresh)), reader, self.time, past.values())
 
     def state(self) -> dict[str, Array]:
         tally, pasts = self.tally, self._pasts.values()

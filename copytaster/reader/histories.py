@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from copytaster.modelset import ReaderManifest
 from copytaster.reader.audience import HISTORY
-from copytaster.reader.ranker import ReaderManifest
 from copytaster.settings import Settings
 from copytaster.store import Store
 

@@ -3,46 +3,45 @@
 import io
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import ClassVar, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from copytaster.features import Array, Inputs
 from copytaster.messages import Article
-from copytaster.modelset import Manifest, ModelSet, SetManifest
+from copytaster.modelset import ModelSet, ReaderManifest
 from copytaster.reader.audience import Audience, Offer
 from copytaster.reader.figures import ranks
 from copytaster.reader.logs import Log
 from copytaster.reader.tally import REPORTED
 from copytaster.reader.views import LABELS, TOKENS, Views, batch, distinct
+from copytaster.reader.wording import match, wording_of
 from copytaster.runtime import Session
 
-TOKENS_AT_ONCE, OFFERS_AT_ONCE = 16_000, 64
-
-
-class ReaderManifest(SetManifest):
-    stage: ClassVar[str] = "reader-"
-
-    model: str
-    views: str
-    nets: list[str]  # the kind of each snapshot
-    weights: dict[str, tuple[float, float]]  # each member's, without live clicks and with them
-    blend: Literal["scores", "ranks"]
-    exposure: bool
-    digest: str = ""  # of the settings and impressions that a night learned from
-
-    @property
-    def model_name(self) -> str:
-        return self.model
-
-
-STAGES: tuple[type[SetManifest], ...] = (Manifest, ReaderManifest)
+TOKENS_AT_ONCE, OFFERS_AT_ONCE = 4000, 64
+OFFERS_AHEAD = 4096  # whose new articles are encoded together
 
 
 class Encoded(NamedTuple):
     vectors: Array  # [articles, nets, values]
     plain: Array  # the mean of each one's pretrained word vectors
     labels: Array
+    wording: Array
+
+    @classmethod
+    def empty(cls) -> "Encoded":
+        return cls(*[np.zeros(0)] * len(cls._fields))
+
+    def with_rows(self, rows: Array, fresh: "Encoded", room: int) -> "Encoded":
+        """These tables, or a copy with `room` rows if they are too short."""
+        tables, known = self, len(self.plain)
+        if rows.max() >= known:
+            tables = Encoded(*(np.zeros((room, *own.shape[1:]), own.dtype) for own in fresh))
+            for table, old in zip(tables, self, strict=True) if known else ():
+                table[:known] = old
+        for table, own in zip(tables, fresh, strict=True):
+            table[rows] = own
+        return tables
 
 
 def pack(arrays: dict[str, Array]) -> bytes:
@@ -65,7 +64,12 @@ def by_length(views: Inputs, rows: Array) -> list[Array]:
     return np.split(order, np.flatnonzero(np.diff(kinds)) + 1)
 
 
-def rank_inputs(offers: Sequence[Offer]) -> Inputs:
+def articles_in(offers: Sequence[Offer]) -> tuple[Array, Array]:
+    """The distinct ones, and a table of each one's place among them."""
+    return distinct(np.concatenate([own for offer in offers for own in (offer.history, offer.candidates)]))
+
+
+def rank_inputs(offers: Sequence[Offer], wording: Array) -> Inputs:
     """ "read" and "offered" are articles, whose vectors the caller looks up. "history" has places in "read"."""
     history = np.zeros((len(offers), max(2, *(len(offer.history) for offer in offers))), np.int64)
     for row, offer in zip(history, offers, strict=True):
@@ -78,19 +82,21 @@ def rank_inputs(offers: Sequence[Offer]) -> Inputs:
         "offered": offered,
         "owners": np.repeat(np.arange(len(offers)), [len(offer.candidates) for offer in offers]),
         "popularity": np.concatenate([offer.popularity[:, :REPORTED] for offer in offers]),
+        "match": np.concatenate([match(wording[offer.candidates], wording[offer.history]) for offer in offers]),
     }
 
 
 def columns(offer: Offer, encoded: Encoded) -> Array:
     """What the trees see: popularity, and how like the reader's history each candidate is."""
     candidates, history = offer.candidates, offer.history
-    own = np.zeros((len(candidates), 8), np.float32)
+    own = np.zeros((len(candidates), 9), np.float32)
     own[:, :2] = offer.live, len(history)
     if len(history):
         alike, labels = encoded.plain[candidates] @ encoded.plain[history].T, encoded.labels[history].T
         own[:, 2], own[:, 3], own[:, 4] = alike.mean(1), alike.max(1), alike[:, -5:].mean(1)
         own[:, 5:7] = ((encoded.labels[candidates][:, :, None] == labels) & (labels > 0)).mean(2)
         own[:, 7] = (candidates[:, None] == history).any(1)
+        own[:, 8] = 10 * match(encoded.wording[candidates], encoded.wording[history])
     # A tree splits at values that it has seen, where the last bit of a sum would decide the branch.
     return np.concatenate([offer.popularity, own.round(3)], 1)
 
@@ -105,6 +111,7 @@ class Ranker:
         self._views = Views(parts["tokenizer.json"], self.manifest.views)
         self._sessions = {name: Session(part, "cpu", threads or 1) for name, part in parts.items() if "." not in name}
         self._audiences = {live: parts.get(f"audience-{live:d}.npz") for live in (False, True)}
+        self._wording_table = unpack(parts["wording.npz"])["table"]
         readers = unpack(parts["readers.npz"])
         self._readers, self._long_terms = readers["keys"], readers["vectors"]
         nets = np.array([[net == member for member in self.manifest.weights] for net in self.manifest.nets])
@@ -116,14 +123,15 @@ class Ranker:
         outputs = zip(*(self._sessions["articles"].run(batch(views, rows)) for rows in batches), strict=True)
         order = np.concatenate(batches).argsort()
         vectors, plain = (np.concatenate(parts)[order] for parts in outputs)
-        return Encoded(vectors, plain, np.stack([views[name] for name in LABELS], 1))
+        labels = np.stack([views[name] for name in LABELS], 1)
+        return Encoded(vectors, plain, labels, wording_of(views, self._wording_table))
 
     def score(self, offers: Sequence[Offer], encoded: Encoded) -> list[Array]:
         """For each offer, a row for each candidate: its score, then each member's."""
         ends = np.cumsum([len(offer.candidates) for offer in offers])
         members = np.zeros((ends[-1], len(self.manifest.weights)))
         if "nets" in self._sessions:
-            inputs = rank_inputs(offers)
+            inputs = rank_inputs(offers, encoded.wording)
             inputs |= {name: encoded.vectors[inputs[name]] for name in ("read", "offered")}
             inputs["long_terms"] = self._long_terms[known_readers(self._readers, offers)]
             members += self._sessions["nets"].run(inputs)[0] @ self._snapshots
@@ -138,12 +146,17 @@ class Ranker:
 
     def replay(self, log: Log, live: bool) -> Iterator[tuple[int, Array]]:
         """Each visit's place in the log, and its scores."""
-        audience, encoded = Audience(live, self.manifest.exposure), self.encode(log.articles)
+        audience = Audience(live, self.manifest.exposure, "trees" in self._sessions or "F" in self.manifest.views)
+        encoded, done = Encoded.empty(), np.zeros(len(log.articles), bool)
         # What the training log left carries on only into a later one. Anywhere else it would be the future.
         if (stored := self._audiences[live]) and (state := unpack(stored))["time"] <= min(v.time for v in log.visits):
             audience.restore(state)
         offers = audience.replay(log)
-        while some := sorted(islice(offers, 8 * OFFERS_AT_ONCE), key=lambda own: len(own[1].history)):
+        while some := sorted(islice(offers, OFFERS_AHEAD), key=lambda own: len(own[1].history)):
+            rows = articles_in([offer for _, offer in some])[0]
+            if len(rows := rows[~done[rows]]):
+                encoded = encoded.with_rows(rows, self.encode([log.articles[row] for row in rows]), len(done))
+                done[rows] = True
             for at in range(0, len(some), OFFERS_AT_ONCE):
                 numbers, own = zip(*some[at : at + OFFERS_AT_ONCE], strict=True)
                 yield from zip(numbers, self.score(own, encoded), strict=True)

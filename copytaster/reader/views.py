@@ -56,6 +56,10 @@ class Views:
         self._tokenizer = Tokenizer.from_str(tokenizer.decode()).compile()
         self._texts = [view for letter, view in VIEWS.items() if letter in letters and view in TOKENS]
 
+    def ends(self) -> list[int]:
+        """The tokens that the tokenizer's own model expects around a text."""
+        return self._tokenizer.encode("", padding=None, truncation=None).ids
+
     def of(self, articles: Sequence[Article]) -> Inputs:
         """A row for each article. 0 stands for nothing."""
         views = {name: np.array([_label(name, getattr(own, name)) for own in articles], np.int64) for name in LABELS}

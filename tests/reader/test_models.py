@@ -4,19 +4,25 @@ from datetime import datetime
 import numpy as np
 import pytest
 import torch
+from sklearn.feature_extraction.text import TfidfTransformer
+from torch.nn.functional import normalize
 
 from copytaster.errors import CopytasterError
 from copytaster.messages import Article
-from copytaster.reader.figures import ranks
+from copytaster.reader.figures import judge, ranks, teaches
 from copytaster.reader.logs import read_log
 from copytaster.reader.ranker import Ranker
+from copytaster.reader.views import Views
+from copytaster.reader.wording import match, wording_of, wording_table
 from copytaster.settings import Settings
 from tests import kit
 from tests.reader.logs import write_log
 from trainer.reader.cases import auc
 from trainer.reader.fitting import best_snapshots, predict
 from trainer.reader.nets import MEMORY, Net, Size
+from trainer.reader.pretrained import Pretrained, file_of
 from trainer.reader.training import ReaderTraining
+from trainer.reader.vectors import WordVectors
 
 SMALL, LATER = Size(32, 2, 16, 16), datetime(2019, 11, 14)
 
@@ -46,7 +52,7 @@ def test_more_padding_changes_no_score_and_no_history_is_finite(kind, recurrence
     for weights in net.parameters():
         weights.data.normal_(0, 0.3)
     titles, history = torch.tensor([[1, 2, 3], [4, 0, 0], [0, 0, 0], [5, 6, 0]]), torch.tensor([[1, 3], [0, 0]])
-    rest = torch.tensor([0, 0, 1, 1]), torch.rand(4, 5), torch.randn(2, MEMORY)
+    rest = torch.tensor([0, 0, 1, 1]), torch.rand(4, 5), torch.rand(4), torch.randn(2, MEMORY)
 
     def scores(padding):
         articles = net.articles(words, {"title": torch.nn.functional.pad(titles, (0, padding))})
@@ -105,3 +111,34 @@ def test_train_evaluate_and_predict_with_the_default_pretrained_model(tmp_path):
     assert all(re.fullmatch(r"\d+ \[(\d,){7}\d\]", line) for line in text.splitlines())
     assert ranks(np.array([0.1, 0.9, 0.5])).tolist() == [3, 1, 2]
     assert "predict` needs no labels" in kit.one_line(kit.run("reader", "evaluate", model, dev))
+
+
+def test_a_model_needs_no_view_that_is_text(tmp_path, vectors):
+    log = read_log(write_log(tmp_path, "C"), Settings())
+    ranker = Ranker(training(tmp_path, vectors, views="C", model="nrms", refit=False).model_set())
+    scores = dict(ranker.replay(log, live=False))
+    judged = [(own.clicked, scores[n][:, 0]) for n, own in enumerate(log.visits) if teaches(own.clicked)]
+    assert judge(*zip(*judged, strict=True)).auc > 0.9
+
+
+def test_the_match_is_the_mean_cosine_of_tf_idf_beyond_the_usual():
+    titles = np.zeros((5, 48), np.int32)
+    titles[:, :3] = [[1, 2, 3], [1, 4, 0], [1, 5, 6], [2, 7, 0], [0, 0, 0]]
+    wording = wording_of({"title": titles}, wording_table({"title": titles}))
+    vectors = TfidfTransformer().fit_transform((titles[:, :, None] == np.arange(1, 8)).any(1)).toarray()
+    expected = vectors[2:] @ (vectors[:2] - vectors.mean(0)).sum(0) / (2 + 2)
+    np.testing.assert_allclose(match(wording[2:], wording[:2]), expected, atol=1e-6)
+    assert match(wording, wording[:0]).tolist() == [0] * 5
+
+
+def test_the_default_model_reads_meaning_and_its_word_vectors_keep_it():
+    texts = ["The central bank raises interest rates", "O banco central aumenta os juros", "A late goal wins the cup"]
+    source = Settings().reader_vectors
+    model, viewer = Pretrained(source), Views(file_of(source, "tokenizer.json").read_bytes(), "T")
+    views = viewer.of([Article(id="1", title=text) for text in texts])
+    rows = [torch.from_numpy(row[row > 0]).long() for row in views["title"]]
+    whole = normalize(torch.cat([model.text_vectors(row[None] - 1, viewer.ends()) for row in rows]))
+    assert whole[0] @ whole[1] > 0.8 > 0.2 > whole[0] @ whole[2]
+    words = WordVectors(model, viewer.ends(), views, 16, torch.device("cpu"))
+    summed = normalize(torch.stack([words(row).sum(0) for row in rows]))
+    assert summed[0] @ summed[1] > 0 > summed[0] @ summed[2]

@@ -3,6 +3,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from itertools import count
 from queue import Queue
 from threading import Event
 
@@ -14,8 +15,10 @@ from pydantic import SecretStr
 
 from consumers.reader.service import serve
 from copytaster.messages import Article, Impression, Label
+from copytaster.modelset import ReaderManifest
+from copytaster.reader.histories import Histories
 from copytaster.reader.logs import reader_key
-from copytaster.reader.ranker import ReaderManifest, unpack
+from copytaster.reader.ranker import unpack
 from copytaster.shelf import Shelf
 from copytaster.store import Store
 from launcher import reader
@@ -159,3 +162,19 @@ def test_an_impression_in_the_dead_letters_is_replayed_to_its_topic(settings):
     run_night(settings, time.time())
     assert kit.run("dead-letters", "replay", settings=settings).stdout == "replayed 1 dead letters\n"
     assert kit.end_offsets(settings, "impressions") == 2
+
+
+def test_redis_emptied_during_the_first_reading_starts_it_again(settings, monkeypatch):
+    produce(settings, [Impression(id="1", user=f"user{n}", clicked=["a"]) for n in range(30)])
+    cache, add, batches = redis.Redis.from_url(settings.redis_url.get_secret_value()), Histories.add, count()
+
+    def add_and_lose_the_first(histories, clicks):
+        pasts = add(histories, clicks)
+        if clicks and next(batches) == 0:
+            cache.delete(*cache.keys(f"{settings.topic_prefix}*"))
+        return pasts
+
+    monkeypatch.setattr("copytaster.consume.BATCH", 5)
+    monkeypatch.setattr(Histories, "add", add_and_lose_the_first)
+    with ranking(settings):
+        assert all(Histories(settings).before(reader_key(f"user{n}"), time.time()) for n in range(30))

@@ -11,13 +11,13 @@ from torch.nn.functional import embedding, softplus
 
 from copytaster.features import Array, Inputs
 from copytaster.reader.audience import Offer
-from copytaster.reader.ranker import by_length, known_readers, lengths, rank_inputs
+from copytaster.reader.ranker import articles_in, by_length, known_readers, lengths, rank_inputs
 from copytaster.reader.tally import RECENT
 from copytaster.reader.views import batch, distinct
 from trainer.reader.cases import Case, auc
 from trainer.reader.nets import MEMORY, Net
 
-RATE, BATCH, RUN, NEGATIVES = 1e-3, 128, 32, 15
+RATE, BATCH, RUN, NEGATIVES = 7e-4, 128, 32, 15
 CHECKS, PATIENCE, MOST_CHECKS, SNAPSHOTS = 3, 3, 30, 2  # checks in an epoch; checks without a gain; in all; kept
 MOST_TOKENS = 60_000  # in one pass; a larger batch is taken in parts
 LEAST_STEPS = 10  # between two checks
@@ -28,6 +28,7 @@ class Material(NamedTuple):
 
     views: Inputs
     vectors: nn.Module
+    wording: Array
     readers: Array  # their keys, sorted
     device: torch.device
 
@@ -82,7 +83,7 @@ class Trainee:
 
     def _backward(self, cases: list[Case], clicks: int) -> None:
         material, offers = self.material, [case.offer for case in cases]
-        inputs = rank_inputs(offers)
+        inputs = rank_inputs(offers, material.wording)
         rows, places = distinct(np.concatenate([inputs["read"], inputs["offered"]]))
         if len(cases) > 1 and lengths(material.views, rows).sum() > MOST_TOKENS:
             self._backward(cases[: len(cases) // 2], clicks)
@@ -116,11 +117,11 @@ def _score(net: Net, long_terms: Tensor, articles: Tensor, inputs: dict[str, Ten
 @torch.no_grad()
 def predict(snapshot: Snapshot, material: Material, offers: Sequence[Offer]) -> Array:
     net, scores = snapshot.net, []
-    rows, places = distinct(np.concatenate([own for offer in offers for own in (offer.history, offer.candidates)]))
+    rows, places = articles_in(offers)
     batches = by_length(material.views, rows)
     articles = torch.cat([_encode(net, material, rows[some]) for some in batches])[np.concatenate(batches).argsort()]
     for at in range(0, len(offers), 4 * BATCH):
-        inputs = rank_inputs(some := offers[at : at + 4 * BATCH])
+        inputs = rank_inputs(some := offers[at : at + 4 * BATCH], material.wording)
         inputs |= {name: places[inputs[name]] for name in ("read", "offered")}
         inputs["long_term"] = known_readers(material.readers, some)
         scores.append(_score(net, snapshot.long_terms, articles, material.tensors(inputs)).cpu().numpy())

@@ -42,7 +42,7 @@ def graphs_of(
     if snapshots:
         batches = []
         for offers in ([case.offer for case in (*cases[-size:-1], cases[0])] for size in SIZES):
-            inputs = rank_inputs(offers)
+            inputs = rank_inputs(offers, material.wording)
             inputs["read"] = np.append(inputs["read"], 0)  # a length of 1 would be traced as a constant
             inputs |= {name: _run(articles, batch(material.views, inputs[name]))[0] for name in ("read", "offered")}
             batches.append(inputs | {"long_terms": long_terms[known_readers(material.readers[known], offers)]})

@@ -4,14 +4,13 @@ import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import partial
 
 from copytaster import broker
 from copytaster.broker import Outgoing, Sender
-from copytaster.consume import Delivery, Loop
+from copytaster.consume import Delivery, Loop, parsers_for
 from copytaster.days import moment
 from copytaster.errors import CopytasterError
-from copytaster.messages import Forgotten, Impression, parse
+from copytaster.messages import Forgotten
 from copytaster.offsets import StoredBookmark
 from copytaster.reader.logs import reader_key
 from copytaster.settings import Settings
@@ -63,8 +62,8 @@ def read_impressions(settings: Settings, database: sqlite3.Connection) -> None:
                 )
         return []
 
-    for name, kind in (("forgotten", Forgotten), ("impressions", Impression)):
+    for name in ("forgotten", "impressions"):
         bookmark = StoredBookmark(database, list(broker.describe_topics(settings, [name]).values()))
-        Loop(settings, {name: partial(parse, kind)}, keep, bookmark).run_once(drain=True)
+        Loop(settings, parsers_for(settings, name), keep, bookmark).run_once(drain=True)
     with database:
         database.execute("DELETE FROM impressions WHERE time < (SELECT max(time) FROM impressions) - ?", [KEPT])

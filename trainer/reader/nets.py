@@ -15,6 +15,7 @@ from copytaster.reader.views import LABEL_ROWS, LABELS, TOKENS, VIEWS
 
 HIDDEN, MEMORY = -1e4, 64  # the logit of padding; the size of LSTUR's state and of a long-term vector
 DROPOUT = 0.2
+SHARP, LITERAL = 6, 20  # where the weights of the vectors' likeness and of the words' match start
 
 
 class Size(NamedTuple):
@@ -110,7 +111,7 @@ class Net(nn.Module):
         self.weigh = additive_attention(size)
         self.reader = SelfAttention(size.vector, size) if kind == "nrms" else Recurrence(recurrence, size)
         self.dropout, self.shared_taste = nn.Dropout(DROPOUT), nn.Parameter(torch.zeros(size.vector))
-        self.sharpness = nn.Parameter(torch.zeros(1))
+        self.sharpness, self.literalness = nn.Parameter(torch.zeros(1)), nn.Parameter(torch.zeros(1))
 
     def articles(self, words: Tensor, views: dict[str, Tensor]) -> Tensor:
         """The views pooled by attention, then the log of the softmax's sum, by which popularity can join them later."""
@@ -123,7 +124,14 @@ class Net(nn.Module):
         return torch.cat([(logits.softmax(1) * stacked).sum(1), logits.logsumexp(1)], 1)
 
     def forward(
-        self, read: Tensor, history: Tensor, offered: Tensor, owners: Tensor, popularity: Tensor, long_term: Tensor
+        self,
+        read: Tensor,
+        history: Tensor,
+        offered: Tensor,
+        owners: Tensor,
+        popularity: Tensor,
+        match: Tensor,
+        long_term: Tensor,
     ) -> Tensor:
         read, (offered, mass) = self.dropout(self._unit(read[:, :-1])), offered.split(offered.shape[1] - 1, 1)
         if self.popularity is not None:
@@ -131,7 +139,8 @@ class Net(nn.Module):
             offered = offered + (self.weigh(view) - mass).sigmoid() * (view - offered)
         taste = self.reader(read, history) if self.kind == "nrms" else self.reader(read, history, long_term)
         taste = embedding(owners, taste + self.shared_taste)
-        return (taste * self._unit(offered)).sum(1) * self.sharpness.exp() * 8 / self.length**2
+        likeness = (taste * self._unit(offered)).sum(1) / self.length**2
+        return SHARP * self.sharpness.exp() * likeness + LITERAL * self.literalness.exp() * match
 
     def _unit(self, vectors: Tensor) -> Tensor:
         return self.length * normalize(vectors, dim=-1, eps=1e-4)
@@ -160,11 +169,9 @@ class RankGraph(nn.Module):
         super().__init__()
         self.nets = nn.ModuleList(nets)
 
-    def forward(
-        self, read: Tensor, history: Tensor, offered: Tensor, owners: Tensor, popularity: Tensor, long_terms: Tensor
-    ) -> tuple[Tensor]:
+    def forward(self, read: Tensor, offered: Tensor, long_terms: Tensor, **shared: Tensor) -> tuple[Tensor]:
         scores = [
-            net(read[:, n], history, offered[:, n], owners, popularity, long_terms[:, n])
+            net(read=read[:, n], offered=offered[:, n], long_term=long_terms[:, n], **shared)
             for n, net in enumerate(self.nets)
         ]
         return (torch.stack(scores, 1),)

@@ -11,20 +11,22 @@ from scipy.optimize import minimize
 
 from copytaster.errors import CopytasterError
 from copytaster.features import Array
-from copytaster.modelset import ModelSet, checksum
+from copytaster.modelset import ModelSet, ReaderManifest, checksum
 from copytaster.reader.audience import Audience
 from copytaster.reader.figures import teaches
 from copytaster.reader.logs import Log
-from copytaster.reader.ranker import Encoded, ReaderManifest, blendable, by_length, pack
+from copytaster.reader.ranker import Encoded, blendable, by_length, pack
 from copytaster.reader.views import LABELS, VIEWS, Views, batch
+from copytaster.reader.wording import wording_of, wording_table
 from copytaster.settings import Settings
 from trainer.fitting import training_device
 from trainer.reader.cases import Case, auc, cases_of, split
 from trainer.reader.fitting import Material, Snapshot, Trainee, best_snapshots, predict, snapshots_at
 from trainer.reader.graphs import graphs_of
 from trainer.reader.nets import ArticleGraph, Net, Size
+from trainer.reader.pretrained import Pretrained, file_of
 from trainer.reader.trees import Softmax, fit_trees, table
-from trainer.reader.vectors import WordVectors, pretrained
+from trainer.reader.vectors import WordVectors
 
 log = logging.getLogger(__name__)
 
@@ -58,16 +60,18 @@ class ReaderTraining:
                 "each impression has exactly one click, as if its passes were sampled, so showings are not counted"
             )
         self.exposure = settings.reader_exposure is not False and not sampled
-        self.tokenizer = pretrained(settings.reader_vectors, "tokenizer.json").read_bytes()
-        views = Views(self.tokenizer, settings.reader_views).of(clicks.articles)
+        self.tokenizer = file_of(settings.reader_vectors, "tokenizer.json").read_bytes()
+        viewer = Views(self.tokenizer, settings.reader_views)
+        views = viewer.of(clicks.articles)
         self.letters = "".join(own for own in settings.reader_views if own == "F" or views[VIEWS[own]].any())
         if self.letters in ("", "F"):
             raise CopytasterError(f"no article has any of the views {settings.reader_views}")
         views = {name: array for name, array in views.items() if name in LABELS or array.any()}
         device = training_device(settings)
         readers = np.unique([-1, *(visit.reader for visit in clicks.visits)])
-        vectors = WordVectors(settings.reader_vectors, self.size.word, views).to(device)
-        self.material = Material(views, vectors, readers, device)
+        vectors = WordVectors(Pretrained(settings.reader_vectors), viewer.ends(), views, self.size.word, device)
+        self.wording_table = wording_table(views)
+        self.material = Material(views, vectors.to(device), wording_of(views, self.wording_table), readers, device)
         self.audiences = [Audience(live, self.exposure) for live in lives]
         self.cases = [cases_of(clicks, audience, seed) for audience in self.audiences]
 
@@ -122,13 +126,13 @@ class ReaderTraining:
         graph, batches = ArticleGraph(material.vectors, []), by_length(views, np.arange(len(views["category"])))
         plain = torch.cat([graph(**material.tensors(batch(views, rows)))[1] for rows in batches]).cpu().numpy()
         plain = plain[np.concatenate(batches).argsort()]
-        return Encoded(plain[:, :0], plain, np.stack([views[name] for name in LABELS], 1))
+        return Encoded(plain[:, :0], plain, np.stack([views[name] for name in LABELS], 1), material.wording)
 
     def _parts(self, snapshots: list[Snapshot], booster: xgboost.Booster | None, encoded: Encoded) -> dict[str, bytes]:
         parts = graphs_of(snapshots, booster, self.material, self.cases[-1], encoded)
         if len(self.audiences) > 1:  # a service counts from the topic
             parts |= {f"audience-{audience.live:d}.npz": pack(audience.state()) for audience in self.audiences}
-        return parts | {"tokenizer.json": self.tokenizer}
+        return parts | {"tokenizer.json": self.tokenizer, "wording.npz": pack({"table": self.wording_table})}
 
 
 def _weights(cases: Sequence[Case], scores: Array, blend: str) -> list[float]:
