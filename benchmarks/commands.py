@@ -3,13 +3,12 @@
 python -m benchmarks.commands
 """
 
-import subprocess
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.measure import seconds
 from copytaster.settings import Settings, read_settings
-from launcher.services import COMMAND, environment, local_services
+from launcher.services import local_services
 from tests import kit
 from tests.reader.logs import write_log
 
@@ -31,7 +30,7 @@ reader predict model log
 reader forget U1""".splitlines()
 
 
-def seconds(settings: Settings, size: int) -> list[float]:
+def times_at(settings: Settings, size: int) -> list[float]:
     """A tenth as many malformed records as a day has articles, and a log of as many impressions."""
     (folder := settings.data_dir).mkdir()
     kit.write_jsonl(folder / "articles.jsonl", kit.newsroom(days=3, per_day=size))
@@ -40,21 +39,15 @@ def seconds(settings: Settings, size: int) -> list[float]:
     for command in COMMANDS:
         if command.startswith("score"):
             kit.send(settings, "articles", [b"{"] * (size // 10))
-        start = time.monotonic()
-        subprocess.run(
-            [*COMMAND, *command.split()], env=environment(settings), cwd=folder, check=True, capture_output=True
-        )
-        times.append(time.monotonic() - start)
+        times.append(seconds(settings, *command.split()))
     return times
 
 
 def main() -> None:
     with TemporaryDirectory() as folder, local_services(Path(folder, "services")) as services:
         place = services.settings | {"metrics_port": 0}
-        small, large = (
-            seconds(read_settings().elsewhere(**place, data_dir=Path(folder, str(size)), topic_prefix=f"{size}."), size)
-            for size in (500, 50_000)
-        )
+        desks = {size: {"data_dir": Path(folder, str(size)), "topic_prefix": f"{size}."} for size in (500, 50_000)}
+        small, large = (times_at(read_settings().elsewhere(**place, **own), size) for size, own in desks.items())
     for command, *times in zip(COMMANDS, small, large, strict=True):
         print("{:60} {:6.1f} s {:6.1f} s".format(command, *times))
 

@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 import httpx
 import numpy as np
 
+from benchmarks.measure import seconds
 from copytaster import broker
 from copytaster.files import Source, read_messages
 from copytaster.messages import Article
@@ -29,14 +30,6 @@ from tests.feeds import feed_server, rss
 ARTICLES, FEEDS, HANGING, ENTRIES = 50_000, 500, 10, 30
 
 
-def run(settings: Settings, *words: str) -> float:
-    start = time.monotonic()
-    subprocess.run(
-        [*COMMAND, *words], env=environment(settings), cwd=settings.data_dir, check=True, capture_output=True
-    )
-    return time.monotonic() - start
-
-
 def measure(name: str, request: Callable[[], httpx.Response]) -> None:
     times = [1000 * request().raise_for_status().elapsed.total_seconds() for _ in range(100)]
     print(
@@ -46,11 +39,11 @@ def measure(name: str, request: Callable[[], httpx.Response]) -> None:
 
 def time_desk(settings: Settings, articles: list[Article]) -> None:
     produce(settings, generate(datetime(2026, 3, 20).date(), settings.timezone, days=8))
-    run(settings, "train")
+    seconds(settings, "train")
     now, chance = datetime.now(UTC), random.Random(0)
     pool = zip(range(ARTICLES), itertools.cycle(articles), strict=False)
     produce(settings, (article.model_copy(update={"id": str(n), "crawled_at": now}) for n, article in pool))
-    run(settings, "score", "--drain")
+    seconds(settings, "score", "--drain")
     start = time.monotonic()
     with subprocess.Popen([*COMMAND, "desk"], env=environment(settings), stdout=subprocess.PIPE, text=True) as desk:
         try:
@@ -89,7 +82,7 @@ def time_crawler(settings: Settings, articles: list[Article]) -> None:
     }
     with feed_server(feeds) as server:
         (settings.data_dir / "feeds.txt").write_text("\n".join(map(server.url, feeds)))
-        print(f"{FEEDS} feeds of {ENTRIES} new entries: {run(settings, 'crawl', 'feeds.txt', '--once'):.0f} s")
+        print(f"{FEEDS} feeds of {ENTRIES} new entries: {seconds(settings, 'crawl', 'feeds.txt', '--once'):.0f} s")
 
 
 def main() -> None:

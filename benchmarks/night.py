@@ -9,7 +9,6 @@ state has been taught only the last days, and its other forecasts are copies of 
 
 import argparse
 import itertools
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -26,12 +25,11 @@ from copytaster.settings import read_settings
 from copytaster.shelf import Shelf
 from launcher.services import local_services
 from producers.files import produce
+from tests.kit import peak_kilobytes
 from trainer.archive import fingerprint, open_archive
 from trainer.training import Training
 
 LAST = date(2026, 1, 31)
-# A child's peak starts from its parent's, so a small process stands in between.
-MEASURE = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
 
 
 def main() -> None:
@@ -73,7 +71,7 @@ def main() -> None:
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in services.settings.items()]
         train = [sys.executable, "-m", "launcher", "train", f"--data-dir={folder}", *flags]
         start = time.monotonic()
-        peak = int(subprocess.run([sys.executable, "-c", MEASURE, *train], stdout=subprocess.PIPE, check=True).stdout)
+        peak = peak_kilobytes(*train)
         print(f"{Shelf(settings.data_dir).newest()}: {time.monotonic() - start:.0f} s, {peak / 2**20:.2f} GB")
 
 

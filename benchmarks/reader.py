@@ -15,7 +15,6 @@ from tempfile import TemporaryDirectory
 import httpx
 import numpy as np
 
-from benchmarks.night import MEASURE
 from copytaster import broker
 from copytaster.messages import Article, Impression, Label
 from copytaster.reader.logs import read_log
@@ -23,6 +22,7 @@ from copytaster.settings import read_settings
 from launcher.newsroom import generate
 from launcher.services import COMMAND, environment, local_services
 from producers.files import produce
+from tests.kit import peak_kilobytes
 
 START = datetime(2019, 11, 9)
 # Memory peaks within an epoch's first steps, so the nets stop there, and the trees after a few rounds.
@@ -53,11 +53,8 @@ def files(folder: Path, impressions: int) -> None:
     start = time.monotonic()
     read_log(folder, read_settings())
     print(f"{impressions:,} impressions and {count:,} articles load in {time.monotonic() - start:.1f} s", flush=True)
-    train, start = (
-        [sys.executable, "-c", BRIEFLY, "reader", "train", folder, "--out", folder / "model"],
-        time.monotonic(),
-    )
-    peak = int(run([sys.executable, "-c", MEASURE, *train], stdout=PIPE, check=True).stdout.split()[-1])
+    start = time.monotonic()
+    peak = peak_kilobytes(sys.executable, "-c", BRIEFLY, "reader", "train", folder, "--out", folder / "model")
     print(f"the ensemble, cut short, trains in {time.monotonic() - start:.0f} s and {peak / 2**20:.2f} GB")
 
 

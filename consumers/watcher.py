@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from threading import Event, Thread
 from typing import Any, Generic, TypeVar
 
-from copytaster.errors import CopytasterError, Unavailable
+from copytaster.errors import Complaint, CopytasterError, Unavailable
 from copytaster.runtime import choose_device, cuda_obstacle
 from copytaster.settings import Settings
 from copytaster.store import Store
@@ -26,7 +26,7 @@ class Watcher(Generic[Loaded]):
         self._store, self._load = store, load
         self._current: Loaded | None = None
         self._bug: Exception | None = None
-        self._name = self._complaint = ""
+        self._name, self._complaint = "", Complaint(log)
 
     @property
     def current(self) -> Loaded | None:
@@ -71,12 +71,10 @@ class Watcher(Generic[Loaded]):
             log.info("using model set %s", name)
             if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc would keep what the load freed
                 trim(0)
-        self._complaint = ""
+        self._complaint.drop()
 
-    def _complain(self, complaint: str) -> None:
-        if complaint != self._complaint:
-            self._complaint = complaint
-            log.warning("%s: %s", f"keeping {self._name}" if self._name else "waiting for a model", complaint)
+    def _complain(self, cause: str) -> None:
+        self._complaint.make(f"keeping {self._name}: {cause}" if self._name else f"waiting for a model: {cause}")
 
 
 def watch_tasters(settings: Settings, on_swap: Callable[[Taster], None] = lambda _: None) -> Watcher[Taster]:

@@ -1,5 +1,7 @@
 """The failures that a user can act on. Any other exception is a bug, and stops the process."""
 
+import logging
+
 REASONS = ("not-json", "invalid", "too-large")
 
 
@@ -17,3 +19,18 @@ class BadRecord(CopytasterError):
 
 class Unavailable(CopytasterError):
     """Kafka or Redis did not answer. A running service backs off; a starting one exits."""
+
+
+class Complaint:
+    """A trouble that lasts is logged once, and again only if it changes or comes back."""
+
+    def __init__(self, log: logging.Logger) -> None:
+        self._log, self._text = log, ""
+
+    def make(self, text: str) -> None:
+        if text != self._text:
+            self._log.warning("%s", text)
+        self._text = text
+
+    def drop(self) -> None:
+        self._text = ""

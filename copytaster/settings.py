@@ -103,7 +103,7 @@ class Settings(BaseSettings):
     )
     reader_vectors: str = Field(
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-        description="a folder or a Hugging Face model, with tokenizer.json and model.safetensors",
+        description="a folder or a Hugging Face model, with tokenizer.json, model.safetensors and config.json",
     )
     reader_recurrence: Literal["gru", "lstm"] = Field("gru", description="LSTUR's: gru or lstm")
     reader_blend: Literal["scores", "ranks"] = Field(

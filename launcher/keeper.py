@@ -9,7 +9,7 @@ from threading import Event
 
 from copytaster.days import last_ended_day
 from copytaster.disk import locked
-from copytaster.errors import CopytasterError
+from copytaster.errors import Complaint, CopytasterError
 from copytaster.logbook import Logbook
 from copytaster.modelset import STAGES
 from copytaster.settings import Settings
@@ -45,7 +45,7 @@ class Keeper:
     def __init__(self, settings: Settings, stop: Event) -> None:
         self._settings, self._stop = settings, stop
         self._stages = [(Store(settings, kind=kind), Shelf(settings.data_dir, kind)) for kind in STAGES]
-        self._complaint = ""
+        self._complaint = Complaint(log)
         self.metrics = KeeperMetrics(settings)
 
     def run(self, train: bool) -> None:
@@ -76,12 +76,11 @@ class Keeper:
                         Store(self._settings).post("logbook", Logbook.read(self._settings.data_dir))
                         self.metrics.restored.inc()
                         log.info("put model set %s back into Redis", name)
-            complaint = ""
         except CopytasterError as error:
-            if (complaint := str(error)) != self._complaint:
-                log.warning("%s", complaint)
-        self._complaint = complaint
-        return not complaint
+            self._complaint.make(str(error))
+            return False
+        self._complaint.drop()
+        return True
 
 
 def keep(settings: Settings, train: bool) -> None:

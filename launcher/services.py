@@ -8,9 +8,10 @@ import sys
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from secrets import randbelow
 from typing import Any
 
 from copytaster.disk import locked
@@ -23,8 +24,11 @@ COMMAND = (sys.executable, "-m", "launcher")
 
 
 def free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return listener.getsockname()[1]
+    """Below those that the system gives to clients, one of which could take it before a server starts, or restarts."""
+    for _ in range(100):
+        with suppress(OSError), socket.create_server((HOST, 20_000 + randbelow(12_000))) as listener:
+            return listener.getsockname()[1]
+    raise CopytasterError(f"found no port to listen on at {HOST}")
 
 
 def require_free(port: int, user: str) -> None:

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 import time
@@ -20,12 +22,12 @@ from copytaster.broker import Outgoing
 from copytaster.messages import Article, Label
 from copytaster.settings import Settings
 from launcher.newsroom import generate
+from launcher.services import COMMAND
 from trainer.backtest import scratch_archive
 from trainer.training import Training
 
 UTC = ZoneInfo("UTC")
 LAST_DAY = date(2026, 3, 20)
-COMMAND = [sys.executable, "-m", "launcher"]
 ROOT = Path(__file__).parent.parent
 
 
@@ -137,3 +139,17 @@ def one_line(result):
     assert result.returncode != 0
     assert len(result.stderr.strip().splitlines()) == 1, result.stderr
     return result.stderr
+
+
+def peak_kilobytes(*command, **options):
+    """A child's peak starts from its parent's, so a small process stands in between."""
+    measure = "import resource as r, subprocess as s, sys; s.check_call(sys.argv[1:]); "
+    measure += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    return int(subprocess.check_output([sys.executable, "-c", measure, *command], **options).split()[-1])
+
+
+def documented(page, heading):
+    """The commands under a heading of the docs, as lists of words."""
+    section = (ROOT / "docs" / page).read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
+    blocks = "".join(re.findall(r"(?s)```sh\n(.*?)```", section)).replace("\\\n", "")
+    return [shlex.split(line, comments=True) for line in blocks.splitlines()]

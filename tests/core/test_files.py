@@ -3,8 +3,6 @@ import gzip
 import io
 import json
 import resource
-import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
@@ -195,14 +193,11 @@ def test_an_endless_line_is_refused_under_a_memory_cap(tmp_path):
 
 
 def test_produce_streams_in_level_memory(settings, tmp_path):
-    measure = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
     peaks = []
     for count in (1000, 10_000):
         (tmp_path / "file").write_bytes(b"\n".join(kit.article(n, body="word " * 3000) for n in range(count)))
-        command = [sys.executable, "-c", measure, *kit.COMMAND, "produce", tmp_path / "file"]
-        *sent, peak = subprocess.check_output(command, env=kit.environment(settings), text=True).split()
-        assert sent[1] == f"{count:,}"
-        peaks.append(int(peak))
+        peaks.append(kit.peak_kilobytes(*kit.COMMAND, "produce", tmp_path / "file", env=kit.environment(settings)))
+    assert kit.end_offsets(settings, "articles") == 11_000
     assert peaks[1] < 1.3 * peaks[0]
 
 

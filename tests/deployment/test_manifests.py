@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -80,6 +81,14 @@ def test_each_overlay_applies_without_a_warning_and_its_pods_are_admitted(kubect
         assert kubectl(*create, given=pod).stderr == ""
     del pod["spec"]["securityContext"]
     assert 'violates PodSecurity "restricted' in kubectl(*create, given=pod).stderr
+
+
+def test_the_commands_of_the_docs_work(kubectl):
+    commands = [words[1:] for words in kit.documented("production.md", "Kubernetes") if words[0] == "kubectl"]
+    (by_hand,) = re.findall(r"`kubectl (.* create job .*)`", (kit.ROOT / "docs/runbook.md").read_text())
+    for words in (*commands[:-1], by_hand.split()):  # the last needs a running pod
+        result = kubectl(*(kit.ROOT / word if word.startswith("k8s/") else word for word in words))
+        assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_the_trainers_schedule_follows_the_newsrooms_zone(tmp_path):

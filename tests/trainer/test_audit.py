@@ -1,5 +1,3 @@
-from datetime import datetime, timedelta
-
 import numpy as np
 import pytest
 
@@ -7,7 +5,6 @@ from copytaster.messages import Article, Label, Seen
 from copytaster.modelset import ModelSet
 from copytaster.settings import Settings
 from copytaster.taster import Taster
-from launcher.keeper import RETRY, Schedule
 from tests import kit
 from trainer.archive import Verdict
 from trainer.audit import estimate_recall, stands_for
@@ -56,14 +53,3 @@ def test_backlog_is_no_pass_unless_an_editor_saw_it():
         with scratch_archive([*articles, Label(id="picked", selected=True), *seen], Settings()) as archive:
             (day,) = archive.days()
             assert [own.id for own in archive.verdicts(day) if own.judged] == judged
-
-
-def test_run_trains_once_a_day_on_waking_and_tries_a_failed_night_again():
-    schedule, evening = Schedule(Settings()), datetime(2026, 3, 2, 22, tzinfo=kit.UTC)
-    assert schedule.due(evening.timestamp())
-    schedule.ran(evening.timestamp(), succeeded=True)
-    assert not schedule.due(evening.timestamp() + 3600)
-    woken = (evening + timedelta(days=2, hours=11)).timestamp()
-    assert schedule.due(woken)
-    schedule.ran(woken, succeeded=False)
-    assert (schedule.due(woken + 60), schedule.due(woken + RETRY)) == (False, True)
