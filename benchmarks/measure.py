@@ -1,7 +1,8 @@
-"""What a command costs, in a process of its own."""
+"""What the benchmarks of speed share."""
 
 import subprocess
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from copytaster.settings import Settings
@@ -12,3 +13,10 @@ def seconds(settings: Settings, *words: str | Path) -> float:
     start, variables = time.monotonic(), environment(settings)
     subprocess.run([*COMMAND, *words], env=variables, cwd=settings.data_dir, check=True, capture_output=True)
     return time.monotonic() - start
+
+
+def print_turns(name: str, pairs: Sequence[tuple[float, float]]) -> None:
+    """Our rate and a peer's, in three turns. A machine's speed drifts, so the middle ratio counts."""
+    low, (ours, theirs), high = sorted(pairs, key=lambda pair: pair[0] / pair[1])
+    span = f"{low[0] / low[1]:.2f} to {high[0] / high[1]:.2f}"
+    print(f"{name:40} {ours:7,.0f} / {theirs:6,.0f}  {ours / theirs:.2f}× ({span})", flush=True)

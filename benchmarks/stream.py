@@ -23,6 +23,7 @@ import numpy as np
 
 import copytaster
 from benchmarks.contest import HERE, Client, cpu, peers_python, prepare, started
+from benchmarks.measure import print_turns
 from benchmarks.replay import command_line
 from copytaster import broker
 from copytaster.files import Source, read_messages
@@ -80,13 +81,7 @@ class Race:
             ("default / kafka-python with no model", default, partial(own, CEILING, BACKLOG)),
             ("default / two of it in one group", default, partial(own, SCORER, BACKLOG, copies=2)),
         ):
-            # A machine's speed drifts, so the two take turns, and the middle pair counts.
-            pairs = sorted(((ours(), theirs()) for _ in range(3)), key=lambda pair: pair[0] / pair[1])
-            low, ratio, high = (first / second for first, second in pairs)
-            print(
-                f"{name:40} {pairs[1][0]:7,.0f} / {pairs[1][1]:6,.0f}  {ratio:.2f}× ({low:.2f} to {high:.2f})",
-                flush=True,
-            )
+            print_turns(name, [(ours(), theirs()) for _ in range(3)])
 
     def latency(self) -> None:
         for pace in (10, 1000):

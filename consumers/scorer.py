@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from threading import Event
 
-from pydantic_core import to_json
+import orjson
 
 from consumers.watcher import watch_tasters
 from copytaster import broker
@@ -53,7 +53,7 @@ class Scorer:
         partitions = sender.partitions(topic)
         # Following the article's partition keeps a key's order, and skips a slow pure-Python hash.
         return [
-            Outgoing(topic, score["id"].encode(), to_json(score), delivery.record.partition % partitions)
+            Outgoing(topic, score["id"].encode(), orjson.dumps(score), delivery.record.partition % partitions)
             for delivery, score in zip(batch, verdicts.messages(), strict=True)
         ]
 

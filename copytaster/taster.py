@@ -20,6 +20,7 @@ from copytaster.selection import audit_chance, is_news, shortlisted
 from copytaster.settings import Device
 
 PROBE_TOLERANCE = 2e-3
+STRETCH = 32 * BATCH
 
 
 def precision_for(device: Device) -> Precision:
@@ -82,9 +83,13 @@ class Taster:
 
     def predict(self, articles: Sequence[Article], moments: Sequence[datetime]) -> tuple[Array, Array]:
         """Each article's probability of a pick, and the attention that it gave each member of the set."""
-        features, starts = self.manifest.features, range(0, len(articles), BATCH)
-        batches = (features.of(articles[at : at + BATCH], moments[at : at + BATCH]) for at in starts)
-        scores, attention = zip(*map(self._session.run, batches), strict=True)
+        features, outputs = self.manifest.features, list[list[Array]]()
+        # Several batches are read, then all run, so that the two do not take turns at emptying the processor's cache.
+        for start in range(0, len(articles), STRETCH):
+            starts = range(start, min(start + STRETCH, len(articles)), BATCH)
+            batches = [features.of(articles[at : at + BATCH], moments[at : at + BATCH]) for at in starts]
+            outputs += map(self._session.run, batches)
+        scores, attention = zip(*outputs, strict=True)
         return np.concatenate(scores).clip(0, 1), np.concatenate(attention)[:, : len(self.manifest.members)]
 
     def judge(self, articles: Sequence[Article], arrived: Sequence[float]) -> Verdicts:

@@ -6,9 +6,9 @@ from datetime import datetime
 from threading import Event
 
 import numpy as np
+import orjson
 from fastapi import FastAPI, HTTPException, Response
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
-from pydantic_core import to_json
 
 from consumers.access import Gate
 from consumers.reader.front import Front
@@ -63,7 +63,7 @@ def application(front: Front, gate: Gate) -> FastAPI:
             for place, score in zip(order.tolist(), scores[order].tolist(), strict=True):
                 pick = picks.get(id := ids[place])
                 articles.append({"id": id, "score": score, "title": pick and pick.title, "url": pick and pick.url})
-            return Response(to_json({"articles": articles, "model_set": model_set}), media_type="application/json")
+            return Response(orjson.dumps({"articles": articles, "model_set": model_set}), media_type="application/json")
 
     return app
 
