@@ -35,10 +35,8 @@ class WordVectors(nn.Module):
         counts = one_hot(texts, 1 + len(table))[:, 1:]
         rarity = np.log(1 + len(texts) / (1 + counts.sum(0))).astype(np.float32)
         used = np.flatnonzero(counts.sum(0))
-        bags, mean = (
-            sparse.csr_array(counts[:, used] * rarity[used]),
-            table[:: len(table) // 30_000 + 1].float().mean(0),
-        )
+        bags = sparse.csr_array(counts[:, used] * rarity[used])
+        mean = table[:: len(table) // 30_000 + 1].float().mean(0)
         directions = normalize(table[used].float() - mean)
         if model.reads_texts and len(ends) == 2:
             taught = np.random.default_rng(0).permutation(len(texts))[:TAUGHT_TEXTS]
@@ -68,9 +66,8 @@ class WordVectors(nn.Module):
 def _texts(views: Inputs) -> Array:
     """The opening tokens of every view of every article."""
     width = TOKENS["abstract"]
-    texts = [views[name][views[name][:, 0] > 0, :width] for name in TOKENS if name in views] or [
-        np.ones((1, 1), np.int32)
-    ]
+    texts = [views[name][views[name][:, 0] > 0, :width] for name in TOKENS if name in views]
+    texts = texts or [np.ones((1, 1), np.int32)]  # a model of categories alone reads no word
     return np.concatenate([np.pad(own, ((0, 0), (0, width - own.shape[1]))) for own in texts])
 
 
