@@ -44,43 +44,52 @@ def fit_logistic(
     device: torch.device,
     offset: Array | float = 0,
     start: Array | None = None,
+    dense: Array | None = None,
 ) -> Array:
     """The w that minimises Σ weight · log loss(x·w + offset) + ‖w‖²/2, by Newton's method and conjugate gradients.
 
-    The penalty is the same for every column, so a column's scale is its prior's width.
+    The penalty is the same for every column, so a column's scale is its prior's width. `dense` has more columns of x.
     """
     # Most columns of a hashed table are empty. Leaving them out keeps the vectors in the cache.
     used = np.zeros(x.shape[1], bool)
     used[x.indices] = True
     x = sparse.csr_array((x.data, (used.cumsum(dtype=np.int32) - 1)[x.indices], x.indptr), (x.shape[0], used.sum()))
-    rows, columns = _tensor(x, device), _tensor(x.T.tocsr(), device)
+    by_row, by_column, split = _tensor(x, device), _tensor(x.T.tocsr(), device), x.shape[1]
+    block = torch.tensor(np.zeros((len(picked), 0)) if dense is None else dense, dtype=torch.float32, device=device)
+    used = np.append(used, np.ones(block.shape[1], bool))
     y, weights, z = (
         torch.tensor(np.broadcast_to(a, len(picked)), dtype=torch.float32, device=device)
         for a in (picked, weight, offset)
     )
-    w = torch.zeros(x.shape[1], device=device) if start is None else torch.tensor(start[used], device=device)
-    z = z + rows @ w
+    w = torch.zeros(used.sum(), device=device) if start is None else torch.tensor(start[used], device=device)
+
+    def rows(w: Tensor) -> Tensor:
+        return by_row @ w[:split] + block @ w[split:]
+
+    def columns(z: Tensor) -> Tensor:
+        return torch.cat([by_column @ z, z @ block])
 
     def loss(z: Tensor, w: Tensor) -> Tensor:
         return binary_cross_entropy_with_logits(z.double(), y.double(), weights.double(), reduction="sum") + w @ w / 2
 
-    squares = sparse.csr_array((x.data**2, x.indices, x.indptr), x.shape)
-    diagonal = 1 + torch.from_numpy(squares.T @ (weights * z.sigmoid() * (-z).sigmoid()).cpu().numpy()).to(device)
-    del squares
+    z = z + rows(w)
+    curvature = weights * z.sigmoid() * (-z).sigmoid()
+    squares = sparse.csr_array((x.data**2, x.indices, x.indptr), x.shape).T @ curvature.cpu().numpy()
+    diagonal = 1 + torch.cat([torch.from_numpy(squares).to(device), curvature @ block.square()])
     for _ in range(25):
         p = z.sigmoid()
-        curvature, gradient = weights * p * (1 - p), columns @ (weights * (p - y)) + w
+        curvature, gradient = weights * p * (1 - p), columns(weights * (p - y)) + w
         step, residual, direction = torch.zeros_like(w), -gradient, -gradient / diagonal
         size = first = residual @ direction
         for _ in range(30):
             if size <= 0.01 * first:
                 break
-            bent = columns @ (curvature * (rows @ direction)) + direction
+            bent = columns(curvature * rows(direction)) + direction
             length = size / (direction @ bent)
             step, residual = step + length * direction, residual - length * bent
             size, previous = residual @ (residual / diagonal), size
             direction = residual / diagonal + size / previous * direction
-        shift, before = rows @ step, loss(z, w)
+        shift, before = rows(step), loss(z, w)
         for _ in range(20):
             if (after := loss(z + shift, w + step)) <= before:
                 break

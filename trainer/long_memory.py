@@ -8,7 +8,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from copytaster.features import Array, Inputs
+from copytaster.features import SOURCES, Array, Inputs
 from copytaster.selection import MIN_PICKS
 from copytaster.tokens import CHUNK
 from trainer.default_net import FOCUS, LINEAR, NORM_FLOORS, ODDS, RECORDS, SQUARED_IDF, TOPICAL, DefaultNet, Head
@@ -17,8 +17,8 @@ from trainer.lessons import Lesson
 from trainer.topics import find_topics
 
 HALF_LIFE = 90  # days
-IDF_POWER, EVIDENCE = 1.15, 5  # the latter is how much an article counts against the priors
-NAME, CONTEXT, TOPIC, RECORD = 0.2, 0.08, 0.2, 0.1  # the widths of their priors, beside 1 for the whole text
+IDF_POWER, EVIDENCE = 1.15, 4  # the latter is how much an article counts against the priors
+NAME, CONTEXT, TOPIC, RECORD = 0.2, 0.1, 0.45, 0.1  # the widths of their priors, beside 1 for the whole text
 HEAD_PASSES = 30_000  # more add time, and nothing to so small a net
 HIDDEN_PENALTY, DIRECT_PENALTY, DAY_PENALTY = 25, 200, 2
 
@@ -59,10 +59,12 @@ def fit_linear(net: DefaultNet, replay: Lesson, rows: Array, signals: Array) -> 
     if len(rows):
         records[rows] = signals[:, RECORDS] - usual
     words = tf_idf(inputs, idf)
-    topics = find_topics(words, seen)
-    dense = sparse.csr_array(np.hstack([TOPIC * topics.articles, RECORD * records, np.ones_like(records[:, :1])]))
-    x = sparse.hstack([words, NAME * names, CONTEXT * context, dense], "csr")
-    by_topic = net.bias.new_zeros(topics.articles.shape[1])  # last night's were other topics
+    topics = find_topics(words, seen, net.bias.device)
+    x = sparse.hstack([words, NAME * names, CONTEXT * context], "csr")
+    x.eliminate_zeros()
+    dense = np.hstack([TOPIC * topics.articles, RECORD * records, np.ones_like(records[:, :1])])
+    folded = net.by_token[:, TOPICAL].cpu().numpy() / idf.clip(min=1)
+    by_topic = net.bias.new_tensor(topics.nearest_weights(folded))  # last night's were other topics
     tables = [net.by_token[:, LINEAR], net.by_name[:, 0], net.by_context[:, 0], by_topic, net.by_record[:, 0], net.bias]
     priors = zip(tables[1:], (NAME, CONTEXT, TOPIC, RECORD, 1), strict=True)
     widths = (np.full(len(table), width) for table, width in priors)
@@ -73,7 +75,7 @@ def fit_linear(net: DefaultNet, replay: Lesson, rows: Array, signals: Array) -> 
     evidence = EVIDENCE * min(10 * rate, 1) ** 0.5  # each of very rare picks would otherwise be learned by heart
     shares = np.sqrt([1 - rate, rate])
     balanced = evidence * replay.faded(HALF_LIFE) / (shares * shares.sum())[replay.picked.astype(int)]
-    fitted = scales * fit_logistic(x, replay.picked, balanced, net.bias.device, start=start)
+    fitted = scales * fit_logistic(x, replay.picked, balanced, net.bias.device, start=start, dense=dense)
     for table, part in zip(tables, torch.from_numpy(fitted).split([len(table) for table in tables]), strict=True):
         table.copy_(part)
     net.bias += log_odds(replay) / 2 - float(usual @ net.by_record[:, 0].cpu().numpy())
@@ -84,7 +86,14 @@ def fit_linear(net: DefaultNet, replay: Lesson, rows: Array, signals: Array) -> 
 
 
 def count_track_records(net: DefaultNet, replay: Lesson) -> None:
-    both = one_hot(np.hstack([replay.inputs["names"], replay.inputs["aliases"]]), len(net.by_name))
+    """Authors share an article. One among forty has little to do with its fate, and one of two has much."""
+    names, authors = replay.inputs["names"], slice(len(SOURCES), None)
+    team, credit = np.count_nonzero(names[:, authors], axis=1), np.ones(names.shape, np.float32)
+    if team.any():
+        share = 1 / team.clip(min=1)
+        credit[:, authors] = share[:, None] / np.average(share, weights=replay.weight * (team > 0))
+    both = one_hot(np.hstack([names, replay.inputs["aliases"]]), len(net.by_name))
+    both.data *= np.tile(credit, 2)[np.tile(names, 2) > 0]
     net.by_name[:, 1:] = torch.from_numpy(both.T @ np.stack([replay.weight, replay.weight * replay.picked], 1))
     net.rate.fill_(_pick_rate(replay))
 

@@ -1,16 +1,21 @@
 """Latent semantic analysis of the desk's own articles. It needs no labels, so a few picks speak for a whole subject."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from scipy import sparse
-from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
+from torch import Tensor
+from torch.nn.functional import embedding_bag, normalize
 
 from copytaster.features import Array
 
-TOPICS, MOST_TOKENS, LEAST_ARTICLES = 64, 2**15, 5
+TOPICS, MOST_TOKENS, LEAST_ARTICLES = 143, 2**15, 5
 FOCUS_FLOOR = 0.1
+ROUNDS = 4  # of subspace iteration
+
+Product = Callable[[Tensor], Tensor]
 
 
 class Topics(NamedTuple):
@@ -24,18 +29,36 @@ class Topics(NamedTuple):
     focus: Array  # how far each token points the way of the articles that it is in
     articles: Array  # their vectors
 
+    def nearest_weights(self, by_token: Array) -> Array:
+        """The weights on these topics that come closest to weights on the tokens."""
+        vectors = self.vectors
+        return np.linalg.solve(vectors.T @ vectors + np.eye(vectors.shape[1]), by_token[self.tokens] @ vectors)
 
-def find_topics(words: sparse.csr_array, seen: Array) -> Topics:
+
+def find_topics(words: sparse.csr_array, seen: Array, device: torch.device) -> Topics:
     """`words` has each article's TF-IDF, and `seen` the number of articles that each token is in."""
     tokens = np.flatnonzero(seen >= LEAST_ARTICLES)
     tokens = tokens[np.argsort(-seen[tokens], kind="stable")[:MOST_TOKENS]]
     x = words[:, tokens]
     if min(x.shape) <= TOPICS:
         return Topics(tokens[:0], np.zeros((0, 0)), np.zeros(0), np.zeros((x.shape[0], 0), np.float32))
-    _, strengths, axes = randomized_svd(x, 1 + TOPICS, n_iter=3, random_state=0)
-    # The first axis is what all articles share. Equal lengths give a rare word as much say as a common one.
-    vectors, mass = normalize(axes[1:].T * strengths[1:] ** 0.5), x.sum(0)
-    vectors -= np.average(vectors, 0, mass)
-    sums = x @ vectors
-    focus = np.maximum((x.T @ normalize(sums) * vectors).sum(1) / mass, 0)
-    return Topics(tokens, vectors, focus, sums / (x @ focus + FOCUS_FLOOR)[:, None])
+    by_article, by_token = _product(x, device), _product(x.T.tocsr(), device)
+    axes = torch.randn(len(tokens), 1 + TOPICS, generator=torch.Generator().manual_seed(0)).to(device)
+    for _ in range(ROUNDS):
+        axes = torch.linalg.qr(by_token(by_article(axes))).Q
+    along = by_article(axes)
+    variances, turn = torch.linalg.eigh(along.T @ along)
+    # The strongest axis is what all articles share. Equal lengths give a rare word as much say as a common one.
+    vectors = normalize(axes @ (turn * variances.clamp(min=0).sqrt())[:, :-1])
+    mass = torch.from_numpy(x.sum(0)).to(device)
+    vectors -= mass @ vectors / mass.sum()
+    sums = by_article(vectors)
+    focus = ((by_token(normalize(sums)) * vectors).sum(1) / mass).relu()
+    articles = sums / (by_article(focus[:, None]) + FOCUS_FLOOR)
+    return Topics(tokens, *(tensor.cpu().numpy() for tensor in (vectors, focus, articles)))
+
+
+def _product(x: sparse.csr_array, device: torch.device) -> Product:
+    """`x @ dense`, at twice the speed of SciPy's product and three times that of torch's sparse one."""
+    columns, starts, values = (torch.from_numpy(array).to(device) for array in (x.indices, x.indptr[:-1], x.data))
+    return lambda dense: embedding_bag(columns, dense.contiguous(), starts, mode="sum", per_sample_weights=values)
