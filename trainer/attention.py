@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy, embedding
+from torch.nn.functional import binary_cross_entropy_with_logits, embedding
 
 from copytaster.features import Array
 from trainer.fitting import minimize
@@ -30,9 +30,10 @@ class Prior(NamedTuple):
     """The standard deviations of the weights of speciality and of timeliness."""
 
     names: float
-    dense: float
+    dense: tuple[float, ...]  # for each dense value
     bias: float
     timeliness: float = 1  # how many times wider they are for timeliness
+    level: float = 0  # of a logit for each day. Without it, a model gains by having guessed how many picks a day had.
 
 
 def fit_attention(attention: Attention, history: Sequence[Served], tonight: list[int], prior: Prior) -> None:
@@ -40,14 +41,16 @@ def fit_attention(attention: Attention, history: Sequence[Served], tonight: list
 
     A model that appears in no day of `history` keeps the prior's speciality of zero: that of an average model.
     """
-    device, (ages, values) = attention.absent.device, attention.speciality.dense.shape
+    device, ages = attention.absent.device, len(attention.absent)
     identities = sorted({*tonight, *(identity for served in history for identity in served.identities)})
     names, places = _common_names(history, len(attention.speciality.names))
     # The weights have a row for each name (the first is padding), then for each dense value, then for the bias.
-    scale = torch.tensor([0] + [prior.names] * (len(names) - 1) + [prior.dense] * values + [prior.bias], device=device)
+    scale = torch.tensor([0, *[prior.names] * (len(names) - 1), *prior.dense, prior.bias], device=device)
     by_model = torch.zeros(len(scale), len(identities), device=device, requires_grad=True)
     by_age = torch.zeros(len(scale), ages, device=device, requires_grad=True)
     shared = torch.zeros(len(scale), 1, device=device, requires_grad=True)  # what holds at every age
+    levels = torch.zeros(len(history), device=device, requires_grad=True)
+    parameters = [by_model, by_age, shared, levels]
     days = [([identities.index(i) for i in served.identities], _tensors(served, places, device)) for served in history]
 
     def relevance(weights: Tensor, ids: Tensor, dense: Tensor) -> Tensor:
@@ -55,18 +58,17 @@ def fit_attention(attention: Attention, history: Sequence[Served], tonight: list
         return embedding(ids, weights).sum(1) + (dense * weights[len(names) : -1].T).sum(2) + weights[-1]
 
     def loss() -> Tensor:
-        total = (by_model.square().sum() + by_age.square().sum() + shared.square().sum()) / 2
-        timeliness = prior.timeliness * (by_age + shared)
-        for served, (columns, (ids, dense, predictions, picked, weight)) in zip(history, days, strict=True):
-            lambdas = (
-                relevance(by_model[:, columns], ids, dense),
-                relevance(served.aged * timeliness[:, : len(columns)], ids, dense),
-            )
+        total = torch.cat([own.flatten() for own in parameters]).square().sum() / 2
+        for served, level, (columns, tensors) in zip(history, levels, days, strict=True):
+            ids, dense, predictions, picked, weight = tensors
+            timeliness = prior.timeliness * (served.aged * by_age[:, : len(columns)] + shared)
+            lambdas = relevance(by_model[:, columns], ids, dense), relevance(timeliness, ids, dense)
             score, _ = attend(*lambdas, attention.alpha, predictions.new_zeros(1), predictions)
-            total = total + binary_cross_entropy(score.clamp(1e-6, 1 - 1e-6), picked, weight, reduction="sum")
+            logits = score.logit(1e-6) + prior.level * level
+            total = total + binary_cross_entropy_with_logits(logits, picked, weight, reduction="sum")
         return total
 
-    minimize([by_model, by_age, shared], loss, steps=15)
+    minimize(parameters, loss, steps=15)
     with torch.no_grad():
         attention.absent.copy_(torch.arange(ages) >= len(tonight))
         own = [identities.index(identity) for identity in tonight]

@@ -15,8 +15,8 @@ HALF_LIFE = 3  # days
 SURPRISE = 3.4  # standard errors that a feature must show before its prior widens
 FLOOR = 0.4  # added to each variance, so that one odd article is no surprise
 # The widths of the priors: of any feature, for each standard error of surprise, and of the trust and the bias.
-QUIET, LOUD, TRUST, LEVEL = 0.2, 1.5, 0.3, 1
-FOLDS = 2
+QUIET, LOUD, TRUST, LEVEL = 0.5, 1.5, 0.3, 1
+FOLDS = 4
 
 
 class DailyFit:
@@ -37,24 +37,31 @@ class DailyFit:
         self._quiet = QUIET * np.concatenate([idf, np.full(len(net.by_context), 0.3, np.float32)])
 
     def store(self, age: int) -> None:
-        """Fit what the last few days share, then what is particular to the model's own day."""
-        net, own = self._net, self._own
-        shared, (trust, level), logits = self._shared(self._weight)
-        x, picked, weight = self._x[own], self._picked[own], self._weight[own]
-        scale = _surprise(x, picked, weight, logits[own])
-        particular = scale * fit_logistic(_scaled(x, scale), picked, weight, net.bias.device, logits[own])
-        weights = torch.from_numpy(shared + particular).split([len(net.by_token), len(net.by_context)])
+        net = self._net
+        fitted, (trust, level), _ = self._fit(self._weight)
+        weights = torch.from_numpy(fitted).split([len(net.by_token), len(net.by_context)])
         net.by_token[:, DAILY + age], net.by_context[:, 1 + age] = weights
         net.daily[:, age] = torch.tensor([1 + TRUST * trust, LEVEL * level - TRUST * trust * self._usual])
 
     def rehearse(self) -> tuple[Array, Array]:
-        """The keys of the model's own day, and their logits from fits that each held a part of that day out."""
-        logits = self._long.copy()
+        """The keys of the model's own day, and their logits from fits that each held a part of that day out.
+
+        The parts are small, since half a day is often too little for a change of taste to be a surprise.
+        """
+        logits = self._long[self._own]
         for fold in range(FOLDS):
-            held, weight = self._own[fold::FOLDS], self._weight.copy()
-            weight[held] = 0
-            logits[held] = self._shared(weight)[2][held]
-        return self._keys[self._own], logits[self._own]
+            weight = self._weight.copy()
+            weight[self._own[fold::FOLDS]] = 0
+            logits[fold::FOLDS] = self._fit(weight)[2][fold::FOLDS]
+        return self._keys[self._own], logits
+
+    def _fit(self, weight: Array) -> tuple[Array, Array, Array]:
+        """What the last few days share, then what is particular to the model's own day. The logits are of that day."""
+        shared, calibration, logits = self._shared(weight)
+        x, picked, weight, logits = (array[self._own] for array in (self._x, self._picked, weight, logits))
+        scale = _surprise(x, picked, weight, logits)
+        particular = scale * fit_logistic(_scaled(x, scale), picked, weight, self._net.bias.device, logits)
+        return shared + particular, calibration, logits + x @ particular
 
     def _shared(self, weight: Array) -> tuple[Array, Array, Array]:
         """The features' weights, the calibration's, and the logits that they give."""

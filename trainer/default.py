@@ -20,7 +20,8 @@ from trainer.long_memory import count_track_records, fit_head, fit_linear
 
 HEAD_WINDOW, DAILY_WINDOW, ATTENTION_WINDOW = 180, 12, 14  # days
 ATTENTION_HALF_LIFE, GROWN = 5, 7  # days
-ATTENTION_PRIOR = Prior(names=0.05, dense=1.5, bias=3, timeliness=2)
+ATTENTION_PRIOR = Prior(names=0.05, dense=(4, 4, 4, 10), bias=3, timeliness=2, level=1)  # the weekday's is the widest
+REHEARSAL = 3  # its weight in served days, as it alone has seen the newest model
 
 
 class DefaultLearner(Learner):
@@ -81,25 +82,23 @@ class DefaultLearner(Learner):
         for day in forecasts.days[-ATTENTION_WINDOW:]:
             rows, logits = forecasts.find(lessons.of(day))
             lesson, earlier = lessons.of(day)[rows], [own for own in self.days if own < day][: self._models]
-            history.append(self._served(lesson, logits, earlier, self._weekdays(earlier)[day.weekday()]))
+            history.append(self._served(lesson, logits, day, earlier))
             if day == tonight[0]:
+                # Only by beating the same weekday's model does the newest show a change of taste, and not a habit.
+                rivals = sorted(earlier, key=lambda own: own.weekday() != day.weekday())[: self._models - 1]
                 _, rows, places = np.intersect1d(lesson.keys, keys, return_indices=True)
-                logits = np.insert(logits[rows, :-1], 1, rehearsed[places], axis=1)
-                history.append(self._served(lesson[rows], logits, tonight, torch.zeros(1))._replace(aged=False))
-        self.net.weekdays.copy_(self._weekdays(tonight))
+                logits = logits[rows][:, [0, *(1 + earlier.index(own) for own in rivals)]]
+                rehearsal = self._served(lesson[rows], np.insert(logits, 1, rehearsed[places], 1), day, [day, *rivals])
+                history.append(rehearsal._replace(weight=REHEARSAL, aged=False))
+        self.net.weekdays.zero_()[[day.weekday() for day in tonight], range(1, 1 + len(tonight))] = 1
         fit_attention(self.net.attention, history, _identities(tonight), ATTENTION_PRIOR)
 
-    def _served(self, lesson: Lesson, logits: Array, days: list[date], same_weekday: torch.Tensor) -> Served:
-        tensor = torch.from_numpy(logits)
-        age = self.days[0].toordinal() - lesson.days.max(initial=0)
+    def _served(self, lesson: Lesson, logits: Array, day: date, models: list[date]) -> Served:
+        tensor = torch.from_numpy(logits[:, : 1 + len(models)])
+        same_weekday = torch.tensor([0.0, *(own < day and own.weekday() == day.weekday() for own in models)])
         arrays = opinions(tensor, same_weekday.expand_as(tensor)).numpy(), tensor.sigmoid().numpy()
-        weight = 0.5 ** (age / ATTENTION_HALF_LIFE)
-        return Served(lesson.labels().as_shown(), lesson.inputs["context"], *arrays, _identities(days), weight)
-
-    def _weekdays(self, days: list[date]) -> torch.Tensor:
-        table = torch.zeros(7, 1 + self._models)
-        table[[day.weekday() for day in days], range(1, 1 + len(days))] = 1
-        return table
+        weight = 0.5 ** ((self.days[0] - day).days / ATTENTION_HALF_LIFE)
+        return Served(lesson.labels().as_shown(), lesson.inputs["context"], *arrays, _identities(models), weight)
 
 
 def _identities(days: list[date]) -> list[int]:

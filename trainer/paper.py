@@ -117,4 +117,4 @@ class PaperLearner(Learner):
                 lesson = lessons.of(day)[rows]
                 history.append(Served(lesson, lesson.inputs["names"], values[:, :, :1], values[:, :, 1], earlier))
         tonight = [day.toordinal() for day in self.days[: self.models]]
-        fit_attention(attention, history, tonight, Prior(names=1, dense=2, bias=2))
+        fit_attention(attention, history, tonight, Prior(names=1, dense=(2,), bias=2))

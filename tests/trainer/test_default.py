@@ -7,17 +7,19 @@ import pytest
 import torch
 from scipy import sparse
 
+from copytaster.features import Features
 from copytaster.messages import Article, Label
 from copytaster.settings import Settings
 from copytaster.taster import Taster
 from tests import kit
 from trainer.backtest import backtest, scratch_archive
-from trainer.default_net import LINEAR, SQUARED_IDF
+from trainer.default_net import LINEAR, SQUARED_IDF, DefaultNet
 from trainer.figures import calibration_error, found_by_reading
-from trainer.long_memory import tf_idf
+from trainer.lessons import Lesson
+from trainer.long_memory import count_track_records, tf_idf
 from trainer.report import report
 from trainer.topics import find_topics
-from trainer.training import Training
+from trainer.training import NOON, Training
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +104,7 @@ def test_topics_put_articles_together_that_share_no_word():
     random, size = np.random.default_rng(0), 1000
     subject = np.arange(600) % 4
     present = (random.random((600, 4 * size)) < 0.05) & (np.arange(4 * size) // size == subject[:, None])
-    topics = find_topics(sparse.csr_array(present.astype(np.float32)), present.sum(0))
+    topics = find_topics(sparse.csr_array(present.astype(np.float32)), present.sum(0), torch.device("cpu"))
     alike, strangers = topics.articles @ topics.articles.T, present.astype(int) @ present.T == 0
     same = subject[:, None] == subject
     assert alike[strangers & same].mean() > 0 > alike[strangers & ~same].mean()
@@ -112,8 +114,23 @@ def test_the_net_reads_the_topics_that_the_linear_model_was_fitted_on(changed):
     training, _ = changed
     net, replay = training.learner.net, training.lessons.replay(training.through)
     words = tf_idf(replay.inputs, net.by_token[:, SQUARED_IDF].sqrt().numpy())
-    topics = find_topics(words, np.bincount(words.indices, words.data > 0, words.shape[1]))
+    topics = find_topics(words, np.bincount(words.indices, words.data > 0, words.shape[1]), torch.device("cpu"))
     signals, _ = net.read(**{name: torch.from_numpy(array) for name, array in replay.inputs.items()})
     topical = signals[:, -2].detach().numpy()
     weights = np.linalg.lstsq(topics.articles, topical)[0]
     assert np.abs(topics.articles @ weights - topical).mean() < 0.02 * topical.std()
+
+
+def test_authors_share_an_article_and_a_source_has_all_of_it():
+    team = [f"Member {n}" for n in range(10)]
+    articles = [
+        Article(id=id, title="Vote", website="a.example", authors=own) for id, own in (("a", ["Solo"]), ("b", team))
+    ]
+    features = Features(token_bits=10)
+    inputs, ones = features.of(articles, [NOON] * 2), np.ones(2, np.float32)
+    net = DefaultNet(features, 1, 0.8)
+    count_track_records(net, Lesson(np.arange(2), np.zeros(2), inputs, np.array([True, False]), ones, ones))
+    (*_, website, _, solo), (*_, member) = net.by_name[inputs["names"][:, :4], 1:].tolist()
+    assert website == [2, 1]
+    assert solo == pytest.approx([10 * member[0]] * 2)
+    assert member[1] == 0

@@ -1,6 +1,7 @@
 import numpy as np
 import torch
 from scipy import sparse
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from trainer.attention import Prior, Served, fit_attention
@@ -15,6 +16,8 @@ def test_the_logistic_fit_agrees_with_scikit_learn():
     picked, weight = x @ random.normal(0, 3, 30) > 1, random.uniform(0.5, 2, 400)
     expected = LogisticRegression(fit_intercept=False, tol=1e-8).fit(x, picked, weight).coef_[0]
     np.testing.assert_allclose(fit_logistic(x, picked, weight, torch.device("cpu")), expected, atol=0.02)
+    parted = fit_logistic(x[:, :20], picked, weight, torch.device("cpu"), dense=x[:, 20:].toarray())
+    np.testing.assert_allclose(parted, expected, atol=0.02)
 
 
 def test_speciality_follows_a_model_as_it_ages():
@@ -29,7 +32,22 @@ def test_speciality_follows_a_model_as_it_ages():
         attention,
         [Served(lesson, source[:, None], np.zeros((400, 3, 1)), predictions, [11, 10])],
         [12, 11, 10],
-        Prior(1, 1, 1),
+        Prior(1, (1,), 1),
     )
     _, rho = attention(torch.tensor([[1], [2]]), torch.zeros(2, 3, 1), torch.zeros(2, 3))
     assert rho.argmax(1).tolist() == [2, 1]
+
+
+def test_attention_goes_to_the_model_that_ranks_and_not_to_the_one_that_guessed_the_pick_rate():
+    random = np.random.default_rng(0)
+    merit = random.normal(size=2000)
+    picked, names = random.random(2000) < expit(0.5 * merit - 1), np.zeros((2000, 1), int)
+    predictions = np.stack([expit(0.5 * merit - 3), np.full(2000, picked.mean())], 1)
+    lesson = Lesson(np.arange(2000), np.zeros(2000), {}, picked, np.ones(2000), np.ones(2000))
+
+    def rankers_share(level):
+        attention, served = Attention(2, 2, 1), Served(lesson, names, np.zeros((2000, 2, 1)), predictions, [1, 2])
+        fit_attention(attention, [served], [1, 2], Prior(1, (1,), 3, level=level))
+        return attention(torch.tensor(names[:1]), torch.zeros(1, 2, 1), torch.zeros(1, 2))[1][0, 0]
+
+    assert rankers_share(level=0) < 0.5 < 0.8 < rankers_share(level=1)
