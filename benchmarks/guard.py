@@ -7,14 +7,11 @@ sample, and the desk reports that. In `no-guard` they see the shortlist, and all
 `all-labels` they see everything. Scores come from torch, as the export does not bear on the outcome.
 """
 
-from collections import defaultdict
 from datetime import date
 
 import numpy as np
 
-from benchmarks.replay import Results, command_line
-from copytaster.days import moment
-from copytaster.files import Source, read_messages
+from benchmarks.replay import Results, command_line, read_days
 from copytaster.messages import Article, Label, Message, Score, Seen
 from copytaster.selection import audit_chance, shortlisted
 from copytaster.settings import Settings, read_settings
@@ -67,15 +64,10 @@ def replay(pool: dict[date, list[Article]], picks: set[str], settings: Settings,
 
 def main() -> None:
     arguments = command_line(__doc__, only={"choices": MODES, "action": "append"})
-    settings, pool, picks = read_settings(timezone=arguments.timezone), defaultdict(list), set()
-    for message in read_messages(Source(arguments.file), settings):
-        if isinstance(message, Article):
-            message.crawled_at = moment(message.crawled_at, 4e9, settings.timezone)
-            pool[message.crawled_at.date()].append(message)
-        elif isinstance(message, Label) and message.selected:
-            picks.add(message.id)
+    settings = read_settings(timezone=arguments.timezone)
+    pool, picks = read_days(arguments.file, settings)
     for mode in arguments.only or MODES:
-        print(replay(dict(sorted(pool.items())), picks, settings, mode, arguments.last_days), flush=True)
+        print(replay(pool, picks, settings, mode, arguments.last_days), flush=True)
 
 
 if __name__ == "__main__":

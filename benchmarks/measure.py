@@ -1,18 +1,28 @@
 """What the benchmarks of speed share."""
 
+import resource
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from copytaster.settings import Settings
 from launcher.services import COMMAND, environment
 
 
-def seconds(settings: Settings, *words: str | Path) -> float:
-    start, variables = time.monotonic(), environment(settings)
-    subprocess.run([*COMMAND, *words], env=variables, cwd=settings.data_dir, check=True, capture_output=True)
-    return time.monotonic() - start
+def seconds(
+    settings: Settings,
+    *words: str | Path,
+    program: Sequence[str | Path] = COMMAND,
+    clock: Callable[[], float] = time.monotonic,
+) -> float:
+    start, variables = clock(), environment(settings) | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    subprocess.run([*program, *words], env=variables, cwd=settings.data_dir, check=True, capture_output=True)
+    return clock() - start
+
+
+def childrens_cpu() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def print_turns(name: str, pairs: Sequence[tuple[float, float]]) -> None:

@@ -24,21 +24,28 @@ def names(article: dict[str, Any]) -> list[str]:
     return sources + [f"author={name}" for name in article["authors"] or ()]
 
 
-def tf_idf(folder: Path) -> Model:
-    """The peer that ranks best on ordinary days. It takes characters where there are no spaces."""
-    from scipy import sparse
+def vectorizers(history: list[dict[str, Any]]) -> tuple[Model, Model]:
+    """For the text and for the metadata. The first takes characters where there are no spaces."""
     from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
-    from sklearn.linear_model import LogisticRegression
 
-    history = orjson.loads((folder / "history.json").read_bytes())
     texts = [text(article) for article in history]
     spaced = sum(own.count(" ") for own in texts) > 0.08 * sum(map(len, texts))
     grams = {"ngram_range": (1, 2)} if spaced else {"analyzer": "char", "ngram_range": (1, 3)}
     words = TfidfVectorizer(min_df=3, sublinear_tf=True, dtype=np.float32, **grams).fit(texts)
     metadata = CountVectorizer(analyzer=names, binary=True, dtype=np.float32).fit(history)
+    return lambda articles: words.transform(map(text, articles)), metadata.transform
+
+
+def tf_idf(folder: Path) -> Model:
+    """The peer that ranks best on ordinary days."""
+    from scipy import sparse
+    from sklearn.linear_model import LogisticRegression
+
+    history = orjson.loads((folder / "history.json").read_bytes())
+    words, metadata = vectorizers(history)
 
     def features(articles: list[dict[str, Any]]) -> Any:
-        return sparse.hstack([words.transform(map(text, articles)), 0.15 * metadata.transform(articles)], "csr")
+        return sparse.hstack([words(articles), 0.15 * metadata(articles)], "csr")
 
     model = LogisticRegression(C=2, class_weight="balanced").fit(features(history), [a["selected"] for a in history])
     return lambda articles: model.predict_proba(features(articles))[:, 1]

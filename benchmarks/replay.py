@@ -1,13 +1,18 @@
 """What the benchmarks of quality share."""
 
 import argparse
+from collections import defaultdict
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from copytaster.days import moment
 from copytaster.features import Array
+from copytaster.files import Source, read_messages
+from copytaster.messages import Article, Label
+from copytaster.settings import Settings
 from launcher.terminal import console, table
 from trainer.figures import Figures, judge
 
@@ -20,6 +25,18 @@ def command_line(description: str | None, last_days: int = 28, **flags: dict[str
     for name, options in flags.items():
         parser.add_argument(f"--{name}", **options)
     return parser.parse_args()
+
+
+def read_days(file: Path, settings: Settings) -> tuple[dict[date, list[Article]], set[str]]:
+    """Each day's articles, oldest day first, and the ids of the picks."""
+    pool, picks = defaultdict(list), set()
+    for message in read_messages(Source(file), settings):
+        if isinstance(message, Article):
+            message.crawled_at = moment(message.crawled_at, 4e9, settings.timezone)
+            pool[message.crawled_at.date()].append(message)
+        elif isinstance(message, Label) and message.selected:
+            picks.add(message.id)
+    return dict(sorted(pool.items())), picks
 
 
 class Results(dict[str, dict[date, Figures]]):

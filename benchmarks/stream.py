@@ -6,8 +6,6 @@ A contestant's rate is the articles that it scores from a backlog, per second of
 its first answers to its last. --models keeps the trained models for another run on the same file.
 """
 
-import resource
-import subprocess
 import sys
 import time
 import uuid
@@ -23,7 +21,7 @@ import numpy as np
 
 import copytaster
 from benchmarks.contest import HERE, Client, cpu, peers_python, prepare, started
-from benchmarks.measure import print_turns
+from benchmarks.measure import childrens_cpu, print_turns, seconds
 from benchmarks.replay import command_line
 from copytaster import broker
 from copytaster.files import Source, read_messages
@@ -32,7 +30,7 @@ from copytaster.modelset import ModelSet
 from copytaster.settings import Settings, read_settings
 from copytaster.shelf import Shelf
 from copytaster.store import Store
-from launcher.services import COMMAND, environment, free_port, local_services
+from launcher.services import COMMAND, free_port, local_services
 
 SCORER, CEILING = [*COMMAND, "score"], [sys.executable, "-m", "benchmarks.ceiling"]
 BACKLOG = 50_000
@@ -134,16 +132,13 @@ class Race:
         print(f"MB in each quarter of a million articles and 100 swaps: {quarters}; peak {peak:.0f}")
 
     def commands(self) -> None:
-        def seconds(command: Sequence[Any]) -> float:
-            desk, before = self.desk(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-            variables = environment(desk) | {"PYTHONPATH": str(HERE.parent)}
-            subprocess.run(command, env=variables, cwd=desk.data_dir, check=True, capture_output=True)
-            return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
         file, copies = self.settings.data_dir / "articles.jsonl", 100_000 // len(self.articles) + 1
         rows = (own.model_dump_json(exclude_none=True)[:-1] + ',"selected":false}\n' for own in self.articles)
         file.write_text("".join(rows) * copies)
-        ours, theirs = (copies * len(self.articles) / seconds([*own, file]) for own in ([*COMMAND, "produce"], CEILING))
+        ours, theirs = (
+            copies * len(self.articles) / seconds(self.desk(), file, program=own, clock=childrens_cpu)
+            for own in ([*COMMAND, "produce"], CEILING)
+        )
         print(f"produce: {ours:,.0f} articles with labels per CPU-second; kafka-python alone {theirs:,.0f}")
         taster, times = copytaster.load(self.models / "default", device="cpu"), []
         for article in self.articles[-1000:]:
@@ -151,7 +146,7 @@ class Race:
             taster.score([fields])
             times.append(1000 * (time.perf_counter() - start))
         print("the Python API on one article: median {:.2f} ms, 99% {:.2f} ms".format(*np.percentile(times, [50, 99])))
-        print(f"--help: {seconds([*COMMAND, '--help']):.2f} s")
+        print(f"--help: {seconds(self.settings, '--help', clock=childrens_cpu):.2f} s")
 
 
 def main() -> None:
