@@ -10,7 +10,7 @@ from copytaster.days import last_ended_day
 from copytaster.disk import locked
 from copytaster.errors import CopytasterError, Unavailable
 from copytaster.logbook import Logbook
-from copytaster.modelset import STAGES, Manifest
+from copytaster.modelset import STAGES, Manifest, ReaderManifest, SetManifest
 from copytaster.settings import Settings
 from copytaster.shelf import Shelf
 from copytaster.store import Store
@@ -39,9 +39,9 @@ def run_night(
         raise CopytasterError(f"{through} has not ended in {settings.timezone.key}; the last day that has is {ended}")
     shelf, stores = Shelf(settings.data_dir), {kind: Store(settings, kind=kind) for kind in STAGES}
 
-    def publish() -> None:
-        for kind, store in stores.items():
-            if name := store.restore(Shelf(settings.data_dir, kind)):
+    def publish(*kinds: type[SetManifest]) -> None:
+        for kind in kinds:
+            if name := stores[kind].restore(Shelf(settings.data_dir, kind)):
                 log.info("model set %s is now current", name)
 
     with locked(settings.data_dir), _logged(settings) as logbook:
@@ -54,13 +54,13 @@ def run_night(
                 require_matching_labels(archive, force)
                 review(logbook, archive, through or ended)
                 _train(Training(settings, archive, ended), shelf, through or ended, progress, force)
-                publish()  # the editors do not wait for the readers
+                publish(Manifest)  # the editors do not wait for the readers
                 train_readers(settings, archive, through or ended)
         except Exception:
             with suppress(CopytasterError):  # the last good sets should serve, but the first failure is the one to tell
-                publish()
+                publish(*STAGES)
             raise
-        publish()
+        publish(ReaderManifest)
     if pinned := shelf.pinned():
         log.warning("model set %s stays current until `copytaster models unpin`", pinned)
 

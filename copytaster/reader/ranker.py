@@ -14,7 +14,7 @@ from copytaster.reader.audience import Audience, Offer
 from copytaster.reader.figures import ranks
 from copytaster.reader.logs import Log
 from copytaster.reader.tally import REPORTED
-from copytaster.reader.views import LABELS, TOKENS, Views, batch, distinct
+from copytaster.reader.views import TOKENS, Views, batch, distinct, labels_of
 from copytaster.reader.wording import match, wording_of
 from copytaster.runtime import Session
 
@@ -69,7 +69,11 @@ def articles_in(offers: Sequence[Offer]) -> tuple[Array, Array]:
     return distinct(np.concatenate([own for offer in offers for own in (offer.history, offer.candidates)]))
 
 
-def rank_inputs(offers: Sequence[Offer], wording: Array) -> Inputs:
+def matches(offers: Sequence[Offer], wording: Array) -> Array:
+    return np.concatenate([match(wording[offer.candidates], wording[offer.history]) for offer in offers])
+
+
+def rank_inputs(offers: Sequence[Offer], matched: Array) -> Inputs:
     """ "read" and "offered" are articles, whose vectors the caller looks up. "history" has places in "read"."""
     history = np.zeros((len(offers), max(2, *(len(offer.history) for offer in offers))), np.int64)
     for row, offer in zip(history, offers, strict=True):
@@ -82,23 +86,27 @@ def rank_inputs(offers: Sequence[Offer], wording: Array) -> Inputs:
         "offered": offered,
         "owners": np.repeat(np.arange(len(offers)), [len(offer.candidates) for offer in offers]),
         "popularity": np.concatenate([offer.popularity[:, :REPORTED] for offer in offers]),
-        "match": np.concatenate([match(wording[offer.candidates], wording[offer.history]) for offer in offers]),
+        "match": matched,
     }
 
 
-def columns(offer: Offer, encoded: Encoded) -> Array:
+def columns(offers: Sequence[Offer], encoded: Encoded, matched: Array) -> Array:
     """What the trees see: popularity, and how like the reader's history each candidate is."""
+    likeness = np.column_stack([np.concatenate([_likeness(offer, encoded) for offer in offers]), 10 * matched])
+    # A tree splits at values that it has seen, where the last bit of a sum would decide the branch.
+    return np.hstack([np.concatenate([offer.popularity for offer in offers]), likeness.round(3)])
+
+
+def _likeness(offer: Offer, encoded: Encoded) -> Array:
     candidates, history = offer.candidates, offer.history
-    own = np.zeros((len(candidates), 9), np.float32)
+    own = np.zeros((len(candidates), 8), np.float32)
     own[:, :2] = offer.live, len(history)
     if len(history):
         alike, labels = encoded.plain[candidates] @ encoded.plain[history].T, encoded.labels[history].T
         own[:, 2], own[:, 3], own[:, 4] = alike.mean(1), alike.max(1), alike[:, -5:].mean(1)
         own[:, 5:7] = ((encoded.labels[candidates][:, :, None] == labels) & (labels > 0)).mean(2)
         own[:, 7] = (candidates[:, None] == history).any(1)
-        own[:, 8] = 10 * match(encoded.wording[candidates], encoded.wording[history])
-    # A tree splits at values that it has seen, where the last bit of a sum would decide the branch.
-    return np.concatenate([offer.popularity, own.round(3)], 1)
+    return own
 
 
 def blendable(members: Array, blend: str) -> Array:
@@ -123,21 +131,19 @@ class Ranker:
         outputs = zip(*(self._sessions["articles"].run(batch(views, rows)) for rows in batches), strict=True)
         order = np.concatenate(batches).argsort()
         vectors, plain = (np.concatenate(parts)[order] for parts in outputs)
-        labels = np.stack([views[name] for name in LABELS], 1)
-        return Encoded(vectors, plain, labels, wording_of(views, self._wording_table))
+        return Encoded(vectors, plain, labels_of(views), wording_of(views, self._wording_table))
 
     def score(self, offers: Sequence[Offer], encoded: Encoded) -> list[Array]:
         """For each offer, a row for each candidate: its score, then each member's."""
         ends = np.cumsum([len(offer.candidates) for offer in offers])
-        members = np.zeros((ends[-1], len(self.manifest.weights)))
+        members, matched = np.zeros((ends[-1], len(self.manifest.weights))), matches(offers, encoded.wording)
         if "nets" in self._sessions:
-            inputs = rank_inputs(offers, encoded.wording)
+            inputs = rank_inputs(offers, matched)
             inputs |= {name: encoded.vectors[inputs[name]] for name in ("read", "offered")}
             inputs["long_terms"] = self._long_terms[known_readers(self._readers, offers)]
             members += self._sessions["nets"].run(inputs)[0] @ self._snapshots
         if "trees" in self._sessions:
-            table = np.concatenate([columns(offer, encoded) for offer in offers])
-            members[:, -1:] = self._sessions["trees"].run({"columns": table})[0]
+            members[:, -1:] = self._sessions["trees"].run({"columns": columns(offers, encoded, matched)})[0]
         weights, blend = np.array(list(self.manifest.weights.values())), self.manifest.blend
         return [
             np.column_stack([blendable(own, blend) @ weights[:, int(offer.live)], own])

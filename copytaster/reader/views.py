@@ -76,6 +76,10 @@ def _label(view: str, value: str | None) -> int:
     return crc32(f"{view}: {value.strip().casefold()}".encode()) % (LABEL_ROWS - 1) + 1 if value else 0
 
 
+def labels_of(views: Inputs) -> Array:
+    return np.stack([views[name] for name in LABELS], 1)
+
+
 def batch(views: Inputs, rows: Array) -> Inputs:
     """Some articles' views, in which a token is a place in "words". So each distinct word is projected only once."""
     taken = {name: array[rows] for name, array in views.items()}

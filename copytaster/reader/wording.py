@@ -34,8 +34,8 @@ def match(candidates: Array, history: Array) -> Array:
 
 def _slots(views: Inputs) -> Array:
     """Of the first view that is text."""
-    texts = [views[name][:, :READ] % SLOTS for name in TOKENS if name in views]
-    return texts[0] if texts else np.zeros((len(views["category"]), READ), np.int32)
+    texts = [views[name] for name in TOKENS if name in views]
+    return texts[0][:, :READ] % SLOTS if texts else np.zeros((len(views["category"]), READ), np.int32)
 
 
 def _unit(weights: Array) -> Array:

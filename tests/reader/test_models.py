@@ -134,11 +134,11 @@ def test_the_match_is_the_mean_cosine_of_tf_idf_beyond_the_usual():
 def test_the_default_model_reads_meaning_and_its_word_vectors_keep_it():
     texts = ["The central bank raises interest rates", "O banco central aumenta os juros", "A late goal wins the cup"]
     source = Settings().reader_vectors
-    model, viewer = Pretrained(source), Views(file_of(source, "tokenizer.json").read_bytes(), "T")
+    model, viewer = Pretrained(source, torch.device("cpu")), Views(file_of(source, "tokenizer.json").read_bytes(), "T")
     views = viewer.of([Article(id="1", title=text) for text in texts])
     rows = [torch.from_numpy(row[row > 0]).long() for row in views["title"]]
     whole = normalize(torch.cat([model.text_vectors(row[None] - 1, viewer.ends()) for row in rows]))
     assert whole[0] @ whole[1] > 0.8 > 0.2 > whole[0] @ whole[2]
-    words = WordVectors(model, viewer.ends(), views, 16, torch.device("cpu"))
+    words = WordVectors(model, viewer.ends(), views, 16)
     summed = normalize(torch.stack([words(row).sum(0) for row in rows]))
     assert summed[0] @ summed[1] > 0 > summed[0] @ summed[2]

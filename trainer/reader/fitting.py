@@ -11,9 +11,9 @@ from torch.nn.functional import embedding, softplus
 
 from copytaster.features import Array, Inputs
 from copytaster.reader.audience import Offer
-from copytaster.reader.ranker import articles_in, by_length, known_readers, lengths, rank_inputs
+from copytaster.reader.ranker import articles_in, by_length, known_readers, lengths, matches, rank_inputs
 from copytaster.reader.tally import RECENT
-from copytaster.reader.views import batch, distinct
+from copytaster.reader.views import batch
 from trainer.reader.cases import Case, auc
 from trainer.reader.nets import MEMORY, Net
 
@@ -83,11 +83,11 @@ class Trainee:
 
     def _backward(self, cases: list[Case], clicks: int) -> None:
         material, offers = self.material, [case.offer for case in cases]
-        inputs = rank_inputs(offers, material.wording)
-        rows, places = distinct(np.concatenate([inputs["read"], inputs["offered"]]))
+        rows, places = articles_in(offers)
         if len(cases) > 1 and lengths(material.views, rows).sum() > MOST_TOKENS:
             self._backward(cases[: len(cases) // 2], clicks)
             return self._backward(cases[len(cases) // 2 :], clicks)
+        inputs = rank_inputs(offers, matches(offers, material.wording))
         # LSTUR hides half the readers' long-term vectors, so that it learns to do without.
         readers = known_readers(material.readers, offers) * (self._random.random(len(offers)) < 0.5)
         inputs |= {name: places[inputs[name]] for name in ("read", "offered")} | {"long_term": readers}
@@ -121,7 +121,8 @@ def predict(snapshot: Snapshot, material: Material, offers: Sequence[Offer]) -> 
     batches = by_length(material.views, rows)
     articles = torch.cat([_encode(net, material, rows[some]) for some in batches])[np.concatenate(batches).argsort()]
     for at in range(0, len(offers), 4 * BATCH):
-        inputs = rank_inputs(some := offers[at : at + 4 * BATCH], material.wording)
+        some = offers[at : at + 4 * BATCH]
+        inputs = rank_inputs(some, matches(some, material.wording))
         inputs |= {name: places[inputs[name]] for name in ("read", "offered")}
         inputs["long_term"] = known_readers(material.readers, some)
         scores.append(_score(net, snapshot.long_terms, articles, material.tensors(inputs)).cpu().numpy())

@@ -9,7 +9,7 @@ from torch import nn
 
 from copytaster.errors import CopytasterError
 from copytaster.features import Array, Inputs
-from copytaster.reader.ranker import Encoded, known_readers, pack, rank_inputs
+from copytaster.reader.ranker import Encoded, known_readers, matches, pack, rank_inputs
 from copytaster.reader.views import TOKENS, batch
 from copytaster.runtime import Session
 from exporters.graphs import check, export
@@ -42,7 +42,7 @@ def graphs_of(
     if snapshots:
         batches = []
         for offers in ([case.offer for case in (*cases[-size:-1], cases[0])] for size in SIZES):
-            inputs = rank_inputs(offers, material.wording)
+            inputs = rank_inputs(offers, matches(offers, material.wording))
             inputs["read"] = np.append(inputs["read"], 0)  # a length of 1 would be traced as a constant
             inputs |= {name: _run(articles, batch(material.views, inputs[name]))[0] for name in ("read", "offered")}
             batches.append(inputs | {"long_terms": long_terms[known_readers(material.readers[known], offers)]})

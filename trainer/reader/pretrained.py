@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
@@ -30,10 +31,10 @@ def file_of(source: str, file: str) -> Path:
 
 
 class Pretrained:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, device: torch.device) -> None:
         self.source, path = source, file_of(source, "model.safetensors")
         try:
-            self._weights = weights = load_file(path)
+            weights = load_file(path)
         except SafetensorError as error:
             raise CopytasterError(f"cannot read {path}: {error}") from None
         tables = [weights[name] for name in weights if name.endswith(TABLES) or name == "embeddings"]
@@ -44,21 +45,23 @@ class Pretrained:
         bare = "encoder.layer.0.output.dense.weight" in weights
         self._config = json.loads(file_of(source, "config.json").read_bytes()) if bare else {}
         self.reads_texts = self._config.get("model_type") == "bert"
+        layers = [name for name in weights if self.reads_texts and weights[name] is not self.table]
+        self._weights, self._device = {name: weights[name].to(device).float() for name in layers}, device
 
     def text_vectors(self, tokens: Tensor, ends: list[int]) -> Tensor:
         """BERT's mean last state, for texts of one length. `ends` are the tokens that it expects around a text."""
         config = self._config
 
         def weights(name: str) -> list[Tensor]:
-            return [self._weights[f"{name}.{part}"].to(tokens.device).float() for part in ("weight", "bias")]
+            return [self._weights[f"{name}.{part}"] for part in ("weight", "bias")]
 
         def normed(x: Tensor, name: str) -> Tensor:
             weight, bias = weights(f"{name}.LayerNorm")
             return layer_norm(x, x.shape[-1:], weight, bias, config["layer_norm_eps"])
 
-        ids = pad(pad(tokens, (1, 0), value=ends[0]), (0, 1), value=ends[1]).cpu()
+        ids = pad(pad(tokens, (1, 0), value=ends[0]), (0, 1), value=ends[1])
         places, kinds = (self._weights[f"embeddings.{name}_embeddings.weight"] for name in ("position", "token_type"))
-        x = normed((self.table[ids].float() + places[: ids.shape[1]] + kinds[0]).to(tokens.device), "embeddings")
+        x = normed(self.table[ids].to(self._device) + places[: ids.shape[1]] + kinds[0], "embeddings")
         for layer in (f"encoder.layer.{number}" for number in range(config["num_hidden_layers"])):
             q, k, v = (
                 linear(x, *weights(f"{layer}.attention.self.{part}"))
@@ -70,4 +73,4 @@ class Pretrained:
             x = normed(x + linear(attended, *weights(f"{layer}.attention.output.dense")), f"{layer}.attention.output")
             inner = gelu(linear(x, *weights(f"{layer}.intermediate.dense")))
             x = normed(x + linear(inner, *weights(f"{layer}.output.dense")), f"{layer}.output")
-        return x.mean(1)
+        return x.mean(1).cpu()

@@ -16,7 +16,7 @@ from copytaster.reader.audience import Audience
 from copytaster.reader.figures import teaches
 from copytaster.reader.logs import Log
 from copytaster.reader.ranker import Encoded, blendable, by_length, pack
-from copytaster.reader.views import LABELS, VIEWS, Views, batch
+from copytaster.reader.views import LABELS, VIEWS, Views, batch, labels_of
 from copytaster.reader.wording import wording_of, wording_table
 from copytaster.settings import Settings
 from trainer.fitting import training_device
@@ -69,7 +69,7 @@ class ReaderTraining:
         views = {name: array for name, array in views.items() if name in LABELS or array.any()}
         device = training_device(settings)
         readers = np.unique([-1, *(visit.reader for visit in clicks.visits)])
-        vectors = WordVectors(Pretrained(settings.reader_vectors), viewer.ends(), views, self.size.word, device)
+        vectors = WordVectors(Pretrained(settings.reader_vectors, device), viewer.ends(), views, self.size.word)
         self.wording_table = wording_table(views)
         self.material = Material(views, vectors.to(device), wording_of(views, self.wording_table), readers, device)
         self.audiences = [Audience(live, self.exposure) for live in lives]
@@ -126,7 +126,7 @@ class ReaderTraining:
         graph, batches = ArticleGraph(material.vectors, []), by_length(views, np.arange(len(views["category"])))
         plain = torch.cat([graph(**material.tensors(batch(views, rows)))[1] for rows in batches]).cpu().numpy()
         plain = plain[np.concatenate(batches).argsort()]
-        return Encoded(plain[:, :0], plain, np.stack([views[name] for name in LABELS], 1), material.wording)
+        return Encoded(plain[:, :0], plain, labels_of(views), material.wording)
 
     def _parts(self, snapshots: list[Snapshot], booster: xgboost.Booster | None, encoded: Encoded) -> dict[str, bytes]:
         parts = graphs_of(snapshots, booster, self.material, self.cases[-1], encoded)

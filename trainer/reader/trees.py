@@ -8,7 +8,7 @@ import torch
 import xgboost
 
 from copytaster.features import Array
-from copytaster.reader.ranker import Encoded, columns
+from copytaster.reader.ranker import Encoded, columns, matches
 from trainer.reader.cases import Case
 
 MOST_ROUNDS, PATIENCE, MOST_CASES = 600, 30, 80_000
@@ -16,7 +16,8 @@ OPTIONS = {"max_depth": 4, "eta": 0.1, "min_child_weight": 10, "lambda": 20, "co
 
 
 def table(cases: Sequence[Case], encoded: Encoded) -> Array:
-    return np.concatenate([columns(case.offer, encoded) for case in cases])
+    offers = [case.offer for case in cases]
+    return columns(offers, encoded, matches(offers, encoded.wording))
 
 
 class Softmax:

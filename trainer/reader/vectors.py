@@ -25,7 +25,7 @@ class WordVectors(nn.Module):
     steps: Tensor
     centre: Tensor
 
-    def __init__(self, model: Pretrained, ends: list[int], views: Inputs, size: int, device: torch.device) -> None:
+    def __init__(self, model: Pretrained, ends: list[int], views: Inputs, size: int) -> None:
         """`ends` are the tokens that the model expects around a text."""
         super().__init__()
         texts = _texts(views)
@@ -41,7 +41,7 @@ class WordVectors(nn.Module):
         if model.reads_texts and len(ends) == 2:
             taught = np.random.default_rng(0).permutation(len(texts))[:TAUGHT_TEXTS]
             taught = taught[lengths[taught].cumsum() <= TAUGHT_TOKENS]
-            meanings = _meanings(model, ends, texts[taught], device)
+            meanings = _meanings(model, ends, texts[taught])
             shared, own = _distil(unit_rows(bags[taught]), directions, meanings @ _axes(meanings, size))
         else:
             shared, own = _axes(directions, size), torch.zeros(len(used), size)
@@ -71,13 +71,13 @@ def _texts(views: Inputs) -> Array:
     return np.concatenate([np.pad(own, ((0, 0), (0, width - own.shape[1]))) for own in texts])
 
 
-def _meanings(model: Pretrained, ends: list[int], texts: Array, device: torch.device) -> Tensor:
+def _meanings(model: Pretrained, ends: list[int], texts: Array) -> Tensor:
     """The whole model's vector for each text, centred and of length 1."""
     lengths, vectors = np.count_nonzero(texts, axis=1), torch.zeros(len(texts), model.table.shape[1])
     for length in np.unique(lengths):
         for rows in torch.from_numpy(np.flatnonzero(lengths == length)).split(64):
             tokens = torch.from_numpy(texts)[rows, :length].long() - 1
-            vectors[rows] = model.text_vectors(tokens.to(device), ends).cpu()
+            vectors[rows] = model.text_vectors(tokens, ends)
     return normalize(vectors - vectors.mean(0))
 
 
