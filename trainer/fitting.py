@@ -25,7 +25,8 @@ def training_device(settings: Settings) -> torch.device:
     return torch.device("cuda" if settings.device != "cpu" and torch.cuda.is_available() else "cpu")
 
 
-def minimize(parameters: Iterable[Tensor], loss: Callable[[], Tensor], steps: int) -> None:
+def minimize(parameters: Iterable[Tensor], loss: Callable[[], Tensor], steps: int) -> float:
+    """Returns the loss at which it ends."""
     optimizer = torch.optim.LBFGS(parameters, max_iter=steps, history_size=10, line_search_fn="strong_wolfe")
 
     def evaluate() -> Tensor:
@@ -35,6 +36,7 @@ def minimize(parameters: Iterable[Tensor], loss: Callable[[], Tensor], steps: in
         return value.detach()
 
     optimizer.step(evaluate)
+    return float(loss().detach())
 
 
 def fit_logistic(
@@ -73,22 +75,20 @@ def fit_logistic(
         return binary_cross_entropy_with_logits(z.double(), y.double(), weights.double(), reduction="sum") + w @ w / 2
 
     z = z + rows(w)
-    curvature = weights * z.sigmoid() * (-z).sigmoid()
-    squares = sparse.csr_array((x.data**2, x.indices, x.indptr), x.shape).T @ curvature.cpu().numpy()
-    diagonal = 1 + torch.cat([torch.from_numpy(squares).to(device), curvature @ block.square()])
     for _ in range(25):
         p = z.sigmoid()
         curvature, gradient = weights * p * (1 - p), columns(weights * (p - y)) + w
-        step, residual, direction = torch.zeros_like(w), -gradient, -gradient / diagonal
-        size = first = residual @ direction
+        # Most of the curvature is the penalty's, the same in all directions. Scaling by its diagonal would spoil that.
+        step, residual, direction = torch.zeros_like(w), -gradient, -gradient
+        size = first = residual @ residual
         for _ in range(30):
-            if size <= 0.01 * first:
+            if size <= 0.02 * first:
                 break
             bent = columns(curvature * rows(direction)) + direction
             length = size / (direction @ bent)
             step, residual = step + length * direction, residual - length * bent
-            size, previous = residual @ (residual / diagonal), size
-            direction = residual / diagonal + size / previous * direction
+            size, previous = residual @ residual, size
+            direction = residual + size / previous * direction
         shift, before = rows(step), loss(z, w)
         for _ in range(20):
             if (after := loss(z + shift, w + step)) <= before:
