@@ -9,6 +9,7 @@ from copytaster.features import Array
 
 MIN_PICKS = 50  # fewer would let a few early picks hide most of the pool
 LATE_DAYS = 2
+_AUDIT = blake2b(digest_size=4, person=b"audit")  # a copy is quicker to make than a new one
 
 
 def threshold_for_recall(scores: Array, picks: Array, recall: float) -> float:
@@ -32,6 +33,6 @@ def is_news(day: date, trained_through: date) -> bool:
 
 def audit_chance(id: str, share: float) -> float | None:
     """`share` for that share of all ids, and None for the rest. It is drawn by id, so that repeats agree."""
-    return (
-        share if int.from_bytes(blake2b(id.encode(), digest_size=4, person=b"audit").digest()) < share * 2**32 else None
-    )
+    draw = _AUDIT.copy()
+    draw.update(id.encode())
+    return share if int.from_bytes(draw.digest()) < share * 2**32 else None

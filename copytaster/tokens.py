@@ -58,8 +58,7 @@ def count_runs(texts: Sequence[str], close: Sequence[bool], bits: int) -> dict[s
 
 def _tokens(texts: Sequence[str]) -> tuple[Array, Array, Array]:
     """Each token's hash, the number of its text, and whether it is a character by itself."""
-    lowered = [text.lower() for text in texts]
-    points = np.frombuffer(" ".join(["", *lowered, ""]).encode("utf-32-le"), np.uint32)
+    points = np.frombuffer(" ".join(["", *texts, ""]).encode("utf-32-le"), np.uint32)
     # A character's value is 0 for a space, odd for a letter, and even for a token by itself.
     values = _character_values().take(points, mode="clip")
     letter = (values & 1).astype(bool)
@@ -69,7 +68,7 @@ def _tokens(texts: Sequence[str]) -> tuple[Array, Array, Array]:
     powers, inverses = _powers(len(points).bit_length())
     sums = (values * powers[: len(values)]).cumsum(dtype=np.uint32)
     hashes = np.diff(sums[starts - 1], append=sums[-1]) * inverses[starts]
-    ends = np.cumsum([len(text) + 1 for text in lowered])
+    ends = np.cumsum([len(text) + 1 for text in texts])
     text = np.repeat(np.arange(len(texts)), np.diff(starts.searchsorted(ends), prepend=0))
     return _scramble(hashes), text, ~letter[starts]
 
@@ -87,7 +86,9 @@ def _character_values() -> Array:
     for ranges, mask in ((MARKS + UNSPACED, 0xFFFFFFFE), (SPACES, 0)):
         for found in re.finditer(f"[{ranges}]+", everything):
             values[found.start() : found.end()] &= np.uint32(mask)
-    return values
+    # Case is folded here, once. Only for İ and the final sigma is that more than one character for another.
+    lower = everything.replace("İ", "i").lower().replace("ς", "σ")
+    return values[np.frombuffer(lower.encode("utf-32-le", "surrogatepass"), np.uint32)]
 
 
 @cache

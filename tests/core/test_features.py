@@ -62,3 +62,8 @@ def test_text_is_not_taken_for_markup_nor_markup_for_text():
 
 def test_no_articles_give_no_rows():
     assert {len(array) for array in features().values()} == {0}
+
+
+def test_letter_case_changes_no_token():
+    texts = ["Élan in İzmir: ΟΔΟΣ Москва", "élan IN izmir: οδος МОСКВА"]
+    assert same(*(count_runs([text], [True], 20) for text in texts))
