@@ -39,7 +39,7 @@ class Variant(DefaultLearner):
         net, whole = self.net, self._whole.net
         net.by_token[:, :DAILY], net.by_context[:, 0] = whole.by_token[:, :DAILY], whole.by_context[:, 0]
         net.by_name, net.bias, net.cnn = whole.by_name, whole.bias, whole.cnn
-        net.by_record, net.rate = whole.by_record, whole.rate
+        net.by_record, net.rate, net.subject = whole.by_record, whole.rate, whole.subject
         replay = lessons.replay(day).labels()
         rows, signals = self.forecasts["signals"].find(replay)
         if len(rows):  # a constant signal is given no weight

@@ -12,22 +12,27 @@ import onnx
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from copytaster.features import Array
+from exporters.places import look_tokens_up_by_place
 
 WEIGHT_LEVELS = 63
 POOLED_RANGE = 3.5  # tanh is flat beyond this, to 0.002
+COUNT_STEP = np.float32(1 / 23)  # so 8 bits reach the 1 + log of any count that a text can hold
 LARGE = 2**20  # values in a table
 CHANNELS = 4  # ONNX Runtime's fastest convolution needs channels in multiples of this
 
 
 def quantize(graph: bytes) -> bytes:
-    """Rewrites each embedding → convolution → maximum, each dense layer on a tanh, and each large table."""
+    """Rewrites each embedding → convolution → maximum, each dense layer on a tanh, each bag, and each large table."""
     model = onnx.load_from_string(graph)
+    look_tokens_up_by_place(model.graph)
     rewriter = _Rewriter(model.graph)
     for node in model.graph.node:
         if node.op_type == "ReduceMax" and (convolution := rewriter.source(node, "Conv")):
             rewriter.pooled_convolution(convolution, node.output[0])
         elif node.op_type == "Gemm" and rewriter.source(node, "Tanh"):
             rewriter.dense(node)
+        elif node.op_type == "MatMul" and rewriter.is_bag(node):
+            rewriter.bag(node)
         elif node.op_type == "Gather" and rewriter.is_large(node.input[0]):
             rewriter.half_table(node)
         else:
@@ -55,6 +60,19 @@ class _Rewriter:
 
     def is_large(self, name: str) -> bool:
         return name in self.constants and math.prod(self.constants[name].dims) >= LARGE
+
+    def is_bag(self, product: NodeProto) -> bool:
+        """Whether it is the tokens' counts, as they came in, times their rows of a table."""
+        counts = self.source(product, "Unsqueeze")
+        return counts is not None and counts.input[0] == "counts"
+
+    def bag(self, product: NodeProto) -> None:
+        (counts, rows), output = product.input, product.output[0]
+        name, places = self._makers[rows].input
+        table, scales = _seven_bits(self._array(name).T)
+        codes = self._node("QuantizeLinear", [counts, self._constant("count_step", COUNT_STEP)], f"{counts}.q")
+        rows = self._node("Gather", [self._constant(f"{name}.q", table.T), places], f"{rows}.q")
+        self._rescale(self._node("MatMulInteger", [codes, rows], f"{output}.q"), scales * COUNT_STEP, output)
 
     def pooled_convolution(self, convolution: NodeProto, output: str) -> None:
         transpose = self._makers[convolution.input[0]]
@@ -105,9 +123,11 @@ class _Rewriter:
         sums = self._node(
             "MatMulInteger", [codes, self._constant(f"{matrix}.q", weights.T), self._middle()], f"{output}.q"
         )
+        self._node("Add", [self._rescale(sums, scales / 127, f"{output}.scaled"), bias], output)
+
+    def _rescale(self, sums: str, scales: Array, output: str) -> str:
         sums = self._node("Cast", [sums], f"{output}.sums", to=TensorProto.FLOAT)
-        scaled = self._node("Mul", [sums, self._constant(f"{matrix}.scales", scales / 127)], f"{output}.scaled")
-        self._node("Add", [scaled, bias], output)
+        return self._node("Mul", [sums, self._constant(f"{output}.scales", scales)], output)
 
     def _middle(self) -> str:
         return self._constant("middle", np.uint8(128))

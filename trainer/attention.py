@@ -27,13 +27,15 @@ class Served(NamedTuple):
 
 
 class Prior(NamedTuple):
-    """The standard deviations of the weights of speciality and of timeliness."""
+    """What is believed of the weights of speciality and of timeliness. The first five are standard deviations."""
 
     names: float
     dense: tuple[float, ...]  # for each dense value
     bias: float
     timeliness: float = 1  # how many times wider they are for timeliness
     level: float = 0  # of a logit for each day. Without it, a model gains by having guessed how many picks a day had.
+    expected: tuple[float, ...] = ()  # the mean of timeliness's weight on each dense value, at every age
+    evidence: float = 0  # the log posterior by which a fit must beat the plain mean. Otherwise attention stays even.
 
 
 def fit_attention(attention: Attention, history: Sequence[Served], tonight: list[int], prior: Prior) -> None:
@@ -50,7 +52,9 @@ def fit_attention(attention: Attention, history: Sequence[Served], tonight: list
     by_age = torch.zeros(len(scale), ages, device=device, requires_grad=True)
     shared = torch.zeros(len(scale), 1, device=device, requires_grad=True)  # what holds at every age
     levels = torch.zeros(len(history), device=device, requires_grad=True)
-    parameters = [by_model, by_age, shared, levels]
+    parameters, expected = [by_model, by_age, shared, levels], torch.zeros_like(shared)
+    for row, mean in enumerate(prior.expected, len(names)):
+        expected[row] = mean / (prior.timeliness * scale[row])
     days = [([identities.index(i) for i in served.identities], _tensors(served, places, device)) for served in history]
 
     def relevance(weights: Tensor, ids: Tensor, dense: Tensor) -> Tensor:
@@ -58,7 +62,7 @@ def fit_attention(attention: Attention, history: Sequence[Served], tonight: list
         return embedding(ids, weights).sum(1) + (dense * weights[len(names) : -1].T).sum(2) + weights[-1]
 
     def loss() -> Tensor:
-        total = torch.cat([own.flatten() for own in parameters]).square().sum() / 2
+        total = torch.cat([own.flatten() for own in (by_model, by_age, shared - expected, levels)]).square().sum() / 2
         for served, level, (columns, tensors) in zip(history, levels, days, strict=True):
             ids, dense, predictions, picked, weight = tensors
             timeliness = prior.timeliness * (served.aged * by_age[:, : len(columns)] + shared)
@@ -68,7 +72,8 @@ def fit_attention(attention: Attention, history: Sequence[Served], tonight: list
             total = total + binary_cross_entropy_with_logits(logits, picked, weight, reduction="sum")
         return total
 
-    minimize(parameters, loss, steps=15)
+    even = minimize([levels], loss, steps=3) if history else 0
+    convincing = even - minimize(parameters, loss, steps=15) >= prior.evidence
     with torch.no_grad():
         attention.absent.copy_(torch.arange(ages) >= len(tonight))
         own = [identities.index(identity) for identity in tonight]
@@ -76,7 +81,7 @@ def fit_attention(attention: Attention, history: Sequence[Served], tonight: list
             (attention.speciality, by_model[:, own]),
             (attention.timeliness, prior.timeliness * (by_age + shared)),
         ):
-            fitted, live = scale[:, None] * weights, weights.shape[1]
+            fitted, live = convincing * scale[:, None] * weights, weights.shape[1]
             wide.names.zero_()[names, :live] = fitted[: len(names)]
             wide.dense.zero_()[:live] = fitted[len(names) : -1].T
             wide.bias.zero_()[:live] = fitted[-1]

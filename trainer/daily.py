@@ -34,6 +34,7 @@ class DailyFit:
         idf = net.by_token[:, SQUARED_IDF].sqrt().cpu().numpy()
         words = tf_idf(recent.inputs, idf, scale=np.ones_like(idf))
         self._x = sparse.hstack([words, one_hot(recent.inputs["context"], len(net.by_context))], "csr")
+        self._own_x = self._x[self._own]
         self._quiet = QUIET * np.concatenate([idf, np.full(len(net.by_context), 0.3, np.float32)])
 
     def store(self, age: int) -> None:
@@ -58,7 +59,7 @@ class DailyFit:
     def _fit(self, weight: Array) -> tuple[Array, Array, Array]:
         """What the last few days share, then what is particular to the model's own day. The logits are of that day."""
         shared, calibration, logits = self._shared(weight)
-        x, picked, weight, logits = (array[self._own] for array in (self._x, self._picked, weight, logits))
+        x, (picked, weight, logits) = self._own_x, (array[self._own] for array in (self._picked, weight, logits))
         scale = _surprise(x, picked, weight, logits)
         particular = scale * fit_logistic(_scaled(x, scale), picked, weight, self._net.bias.device, logits)
         return shared + particular, calibration, logits + x @ particular

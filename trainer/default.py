@@ -6,6 +6,7 @@ from datetime import date
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from copytaster.features import Array, Features
 from copytaster.modelset import Recipe
@@ -20,7 +21,8 @@ from trainer.long_memory import count_track_records, fit_head, fit_linear
 
 HEAD_WINDOW, DAILY_WINDOW, ATTENTION_WINDOW = 180, 12, 14  # days
 ATTENTION_HALF_LIFE, GROWN = 5, 7  # days
-ATTENTION_PRIOR = Prior(names=0.05, dense=(4, 4, 4, 10), bias=3, timeliness=2, level=1)  # the weekday's is the widest
+# The weekday's is the widest. A model that is far from the newest on an article is expected to be out of date there.
+ATTENTION_PRIOR = Prior(0.05, (4, 4, 10, 4), bias=3, timeliness=2, level=1, expected=(0, 0, 0, -10), evidence=5)
 REHEARSAL = 3  # its weight in served days, as it alone has seen the newest model
 
 
@@ -37,7 +39,7 @@ class DefaultLearner(Learner):
         return ["long-memory", *(str(day) for day in self.days[: self._models])]
 
     def forecast(self, lessons: Lessons, day: date) -> None:
-        def outputs(**inputs: torch.Tensor) -> Sequence[torch.Tensor]:
+        def outputs(**inputs: Tensor) -> Sequence[Tensor]:
             signals, recent = self.net.read(**inputs)
             logits = self.net.members(signals, recent)
             return self.net.combine(logits, inputs["context"], inputs["weekday"])[0], signals, logits
@@ -90,15 +92,22 @@ class DefaultLearner(Learner):
                 logits = logits[rows][:, [0, *(1 + earlier.index(own) for own in rivals)]]
                 rehearsal = self._served(lesson[rows], np.insert(logits, 1, rehearsed[places], 1), day, [day, *rivals])
                 history.append(rehearsal._replace(weight=REHEARSAL, aged=False))
-        self.net.weekdays.zero_()[[day.weekday() for day in tonight], range(1, 1 + len(tonight))] = 1
+        self.net.weekdays.copy_(self._weekdays(tonight))
         fit_attention(self.net.attention, history, _identities(tonight), ATTENTION_PRIOR)
 
     def _served(self, lesson: Lesson, logits: Array, day: date, models: list[date]) -> Served:
-        tensor = torch.from_numpy(logits[:, : 1 + len(models)])
-        same_weekday = torch.tensor([0.0, *(own < day and own.weekday() == day.weekday() for own in models)])
+        tensor = torch.from_numpy(logits)
+        same_weekday = self._weekdays(models)[day.weekday(), : logits.shape[1]]
+        same_weekday[1:2] *= day not in models  # a rehearsal's own day is not its weekday come round again
         arrays = opinions(tensor, same_weekday.expand_as(tensor)).numpy(), tensor.sigmoid().numpy()
         weight = 0.5 ** ((self.days[0] - day).days / ATTENTION_HALF_LIFE)
         return Served(lesson.labels().as_shown(), lesson.inputs["context"], *arrays, _identities(models), weight)
+
+    def _weekdays(self, models: list[date]) -> Tensor:
+        """For each weekday, 1 for the members whose own day was one."""
+        table = torch.zeros(7, 1 + self._models)
+        table[[own.weekday() for own in models], range(1, 1 + len(models))] = 1
+        return table
 
 
 def _identities(days: list[date]) -> list[int]:

@@ -6,14 +6,14 @@ from torch.nn.functional import embedding
 
 from copytaster.features import SOURCES, Features
 from trainer.nets import Attention, CharCNN
-from trainer.topics import FOCUS_FLOOR
+from trainer.subject import COLUMNS, Subject
 
 KERNELS = ((2, 16), (4, 16))
 # Added to the squared lengths of the text's vector and the title's. A title counts for more the more it says.
 NORM_FLOORS = (25, 10_000)
 # The columns of the table of tokens. The daily models' weights follow them, newest first.
-SQUARED_IDF, LINEAR, ODDS, TOPICAL, FOCUS, DAILY = range(6)
-SIGNALS, RECORDS = 25, slice(6, 20)
+SQUARED_IDF, LINEAR, ODDS, DAILY = range(4)
+SIGNALS, RECORDS = 26, slice(6, 20)
 
 
 class Head(nn.Module):
@@ -56,7 +56,7 @@ class DefaultNet(nn.Module):
     rate: Tensor  # of picks
     by_context: Tensor  # the linear model's weight, then the daily models'
     bias: Tensor
-    weekdays: Tensor  # for each weekday, 1 for the members whose own day was one
+    weekdays: Tensor  # which members' own day was each weekday
     daily: Tensor  # each daily model's trust in the long memory, and its bias
 
     def __init__(self, features: Features, models: int, alpha: float) -> None:
@@ -70,7 +70,7 @@ class DefaultNet(nn.Module):
         self.register_buffer("daily", torch.tensor([[1.0], [0.0]]).repeat(1, models))
         self.register_buffer("weekdays", torch.zeros(7, 1 + models))
         self.cnn = CharCNN(features.character_rows, KERNELS, embedding=16)
-        self.head = Head()
+        self.subject, self.head = Subject(2**features.token_bits), Head()
         self.attention = Attention(features.context_rows, 1 + models, alpha, dense=4)
 
     def read(self, **inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -82,19 +82,20 @@ class DefaultNet(nn.Module):
         counts = names - (names - embedding(inputs["aliases"], self.by_name)).relu()
         records = track_record(inputs["names"], counts[:, :, 1], counts[:, :, 2], self.rate)
         linear = words[:, LINEAR : LINEAR + 1] + names[:, :, 0].sum(1, keepdim=True) + context[:, :1] + self.bias
-        focus = words[:, FOCUS : FOCUS + 1] + FOCUS_FLOOR
-        topical = words[:, TOPICAL : TOPICAL + 1] / focus
-        linear = linear + records @ self.by_record + topical
-        signals = [linear, text[:, LINEAR:TOPICAL], title[:, LINEAR:TOPICAL], self.cnn(inputs["characters"])]
-        signals += [records, inputs["measures"], topical, focus.log()]
-        return torch.cat(signals, 1), words[:, DAILY:] + context[:, 1:]
+        subject = self.subject(words[:, -COLUMNS:])
+        linear = linear + records @ self.by_record + subject[:, :1]
+        signals = [linear, text[:, LINEAR:DAILY], title[:, LINEAR:DAILY], self.cnn(inputs["characters"])]
+        signals += [records, inputs["measures"], subject]
+        return torch.cat(signals, 1), words[:, DAILY:-COLUMNS] + context[:, 1:]
 
     def _tf_idf(self, tokens: Tensor, counts: Tensor, owners: Tensor, articles: int) -> tuple[Tensor, Tensor]:
-        """Each column's weights times the TF-IDF vectors of the whole text and of the title."""
+        """Each column's weights, then the subject's, times the TF-IDF vectors of the whole text and of the title."""
+        subject = self.subject.sums(tokens, counts)  # first, for exporters.places
         sums = torch.stack([counts * counts, counts], 1) @ embedding(tokens, self.by_token)
-        sums = torch.cat([sums[:, 0, :1], sums[:, 1, 1:]], 1)
-        sums = sums.new_zeros(2 * articles, sums.shape[1]).scatter_add(0, owners[:, None].expand_as(sums), sums)
-        both = sums.reshape(articles, 2, -1)
+        sums = torch.cat([sums[:, 0, :1], sums[:, 1, 1:], subject], 1)
+        # A product adds up each text's chunks in a quarter of the time that ONNX Runtime's scatter takes.
+        owned = sums.new_zeros(2 * articles, sums.shape[0]).scatter(0, owners[None], 1.0)
+        both = (owned @ sums).reshape(articles, 2, -1)
         text, title = (both[:, i] / (both[:, i, :1] + floor).sqrt() for i, floor in enumerate(NORM_FLOORS))
         return text, title
 
@@ -128,9 +129,9 @@ class DefaultNet(nn.Module):
 
 
 def opinions(logits: Tensor, same_weekday: Tensor) -> Tensor:
-    """Each member's part of `o` in Eq. 6: its prediction, its lead and lag on the long memory's, and its weekday."""
-    lead = (logits - logits[:, :1]) / 2
-    return torch.stack([logits.sigmoid(), lead.relu().tanh(), (-lead).relu().tanh(), same_weekday], 2)
+    """Each member's part of `o` in Eq. 6: its lead and lag on the long memory, its weekday, its gap to the newest."""
+    lead, gap = (logits - logits[:, :1]) / 2, (logits - logits[:, 1:2]) / 2
+    return torch.stack([lead.relu().tanh(), (-lead).relu().tanh(), same_weekday, gap.abs().tanh()], 2)
 
 
 def track_record(ids: Tensor, articles: Tensor, picks: Tensor, rate: Tensor) -> Tensor:

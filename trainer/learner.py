@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from copytaster.features import Array, Features, Inputs, take
+from copytaster.features import BATCH, Array, Features, Inputs, take
 from trainer.forecasts import Forecasts
 from trainer.lessons import Lessons
 
@@ -36,10 +36,10 @@ class Learner(ABC):
         """The outputs of the net, or of one of its methods."""
         parts = []
         with torch.no_grad():
-            for at in range(0, len(inputs["names"]), 256):
+            for at in range(0, len(inputs["names"]), BATCH):
                 batch = {
                     name: torch.from_numpy(array).to(self.device)
-                    for name, array in take(inputs, slice(at, at + 256)).items()
+                    for name, array in take(inputs, slice(at, at + BATCH)).items()
                 }
                 parts.append([output.cpu().numpy() for output in (function or self.net)(**batch)])
         return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
@@ -49,6 +49,11 @@ class Learner(ABC):
         for kind, forecasts in self.forecasts.items():
             state |= {f"{kind}/{name}": array for name, array in forecasts.state().items()}
         return state | {"days": np.array([day.toordinal() for day in self.days])}
+
+    def fits(self, state: dict[str, Array]) -> bool:
+        """Whether a state is of a net with this one's tables."""
+        own = {f"net/{name}": tensor.shape for name, tensor in self.net.state_dict().items()}
+        return own == {name: array.shape for name, array in state.items() if name.startswith("net/")}
 
     def restore(self, state: dict[str, Array]) -> None:
         def under(kind: str) -> dict[str, Array]:

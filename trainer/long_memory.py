@@ -11,14 +11,15 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from copytaster.features import SOURCES, Array, Inputs
 from copytaster.selection import MIN_PICKS
 from copytaster.tokens import CHUNK
-from trainer.default_net import FOCUS, LINEAR, NORM_FLOORS, ODDS, RECORDS, SQUARED_IDF, TOPICAL, DefaultNet, Head
+from trainer.default_net import LINEAR, NORM_FLOORS, ODDS, RECORDS, SQUARED_IDF, DefaultNet, Head
 from trainer.fitting import fit_logistic, log_odds, minimize, one_hot
 from trainer.lessons import Lesson
+from trainer.subject import SubjectFit
 from trainer.topics import find_topics
 
 HALF_LIFE = 90  # days
 IDF_POWER, EVIDENCE = 1.15, 4  # the latter is how much an article counts against the priors
-NAME, CONTEXT, TOPIC, RECORD = 0.2, 0.1, 0.45, 0.1  # the widths of their priors, beside 1 for the whole text
+NAME, CONTEXT, RECORD = 0.2, 0.1, 0.1  # the widths of their priors, beside 1 for the whole text
 HEAD_PASSES = 30_000  # more add time, and nothing to so small a net
 HIDDEN_PENALTY, DIRECT_PENALTY, DAY_PENALTY = 25, 200, 2
 
@@ -59,18 +60,19 @@ def fit_linear(net: DefaultNet, replay: Lesson, rows: Array, signals: Array) -> 
     if len(rows):
         records[rows] = signals[:, RECORDS] - usual
     words = tf_idf(inputs, idf)
-    topics = find_topics(words, seen, net.bias.device)
+    subject = SubjectFit(net.subject, find_topics(words, seen, net.bias.device), idf, replay.picked)
     x = sparse.hstack([words, NAME * names, CONTEXT * context], "csr")
     x.eliminate_zeros()
-    dense = np.hstack([TOPIC * topics.articles, RECORD * records, np.ones_like(records[:, :1])])
-    folded = net.by_token[:, TOPICAL].cpu().numpy() / idf.clip(min=1)
-    by_topic = net.bias.new_tensor(topics.nearest_weights(folded))  # last night's were other topics
-    tables = [net.by_token[:, LINEAR], net.by_name[:, 0], net.by_context[:, 0], by_topic, net.by_record[:, 0], net.bias]
-    priors = zip(tables[1:], (NAME, CONTEXT, TOPIC, RECORD, 1), strict=True)
+    typical = subject.columns.mean(0)
+    dense = np.hstack([RECORD * records, np.ones_like(records[:, :1]), subject.columns - typical])
+    # Last night's topics were others, so their weights start from nothing.
+    tables = [net.by_token[:, LINEAR], net.by_name[:, 0], net.by_context[:, 0], net.by_record[:, 0], net.bias]
+    tables.append(by_subject := net.bias.new_zeros(len(typical)))
+    priors = zip(tables[1:], (NAME, CONTEXT, RECORD, 1, 1), strict=True)
     widths = (np.full(len(table), width) for table, width in priors)
     scales = np.concatenate([idf, *widths], dtype=np.float32)
     start = np.divide(torch.cat(tables).cpu().numpy(), scales, np.zeros_like(scales), where=scales > 0)
-    start[-1] -= log_odds(replay) / 2 - usual @ net.by_record[:, 0].cpu().numpy()
+    start[-1 - len(typical)] = log_odds(replay) / 2 - (x @ start[: x.shape[1]]).mean()
     # Picks are weighted half way up to the passes, as rare ones would otherwise barely move the weights.
     evidence = EVIDENCE * min(10 * rate, 1) ** 0.5  # each of very rare picks would otherwise be learned by heart
     shares = np.sqrt([1 - rate, rate])
@@ -78,11 +80,11 @@ def fit_linear(net: DefaultNet, replay: Lesson, rows: Array, signals: Array) -> 
     fitted = scales * fit_logistic(x, replay.picked, balanced, net.bias.device, start=start, dense=dense)
     for table, part in zip(tables, torch.from_numpy(fitted).split([len(table) for table in tables]), strict=True):
         table.copy_(part)
-    net.bias += log_odds(replay) / 2 - float(usual @ net.by_record[:, 0].cpu().numpy())
+    centre = usual @ net.by_record[:, 0].cpu().numpy() + typical @ by_subject.cpu().numpy()
+    net.bias += log_odds(replay) / 2 - float(centre)
     net.by_token[:, SQUARED_IDF] = torch.from_numpy(idf**2)
     net.by_token[:, ODDS] = torch.from_numpy(idf * np.log((picks + 2) / (articles * rate + 2)))
-    for column, values in ((TOPICAL, topics.vectors @ by_topic.cpu().numpy()), (FOCUS, topics.focus)):
-        net.by_token[:, column] = torch.from_numpy(idf * np.bincount(topics.tokens, values, len(idf)))
+    subject.store(by_subject)
 
 
 def count_track_records(net: DefaultNet, replay: Lesson) -> None:

@@ -12,7 +12,6 @@ from torch.nn.functional import embedding_bag, normalize
 from copytaster.features import Array
 
 TOPICS, MOST_TOKENS, LEAST_ARTICLES = 143, 2**15, 5
-FOCUS_FLOOR = 0.1
 ROUNDS = 4  # of subspace iteration
 
 Product = Callable[[Tensor], Tensor]
@@ -25,14 +24,10 @@ class Topics(NamedTuple):
     """
 
     tokens: Array  # the commonest
-    vectors: Array
-    focus: Array  # how far each token points the way of the articles that it is in
-    articles: Array  # their vectors
-
-    def nearest_weights(self, by_token: Array) -> Array:
-        """The weights on these topics that come closest to weights on the tokens."""
-        vectors = self.vectors
-        return np.linalg.solve(vectors.T @ vectors + np.eye(vectors.shape[1]), by_token[self.tokens] @ vectors)
+    vectors: Tensor
+    focus: Tensor  # how far each token points the way of the articles that it is in
+    sums: Tensor  # of each article's vectors, with the strongest topic last
+    focused: Tensor  # the sum of each article's focus
 
 
 def find_topics(words: sparse.csr_array, seen: Array, device: torch.device) -> Topics:
@@ -41,7 +36,8 @@ def find_topics(words: sparse.csr_array, seen: Array, device: torch.device) -> T
     tokens = tokens[np.argsort(-seen[tokens], kind="stable")[:MOST_TOKENS]]
     x = words[:, tokens]
     if min(x.shape) <= TOPICS:
-        return Topics(tokens[:0], np.zeros((0, 0)), np.zeros(0), np.zeros((x.shape[0], 0), np.float32))
+        sums = torch.zeros(x.shape[0], TOPICS, device=device)
+        return Topics(tokens[:0], sums[:0], sums[:0, 0], sums, sums[:, :1])
     by_article, by_token = _product(x, device), _product(x.T.tocsr(), device)
     axes = torch.randn(len(tokens), 1 + TOPICS, generator=torch.Generator().manual_seed(0)).to(device)
     for _ in range(ROUNDS):
@@ -54,8 +50,7 @@ def find_topics(words: sparse.csr_array, seen: Array, device: torch.device) -> T
     vectors -= mass @ vectors / mass.sum()
     sums = by_article(vectors)
     focus = ((by_token(normalize(sums)) * vectors).sum(1) / mass).relu()
-    articles = sums / (by_article(focus[:, None]) + FOCUS_FLOOR)
-    return Topics(tokens, *(tensor.cpu().numpy() for tensor in (vectors, focus, articles)))
+    return Topics(tokens, vectors, focus, sums, by_article(focus[:, None]))
 
 
 def _product(x: sparse.csr_array, device: torch.device) -> Product:

@@ -140,12 +140,14 @@ class Training:
         return data.getvalue()
 
     def restore(self, path: Path) -> None:
-        """Carry on from a stored state, unless it has learned something that must be unlearned."""
+        """Carry on from a stored state, unless it is another version's or has learned what must be unlearned."""
         with np.load(path) as stored:
             state = dict(stored)
         learned = {date.fromordinal(day): digest for day, digest in state.pop("learned").tolist()}
         if lost := [day for day in learned if day not in self.lessons.days]:
             log.info("%s has nothing to teach any more, so training starts again without it", lost[0])
+        elif not self.learner.fits(state):
+            log.info("the model has changed with this version, so training starts again from the archive")
         else:
             self._learned = learned
             self.learner.restore(state)

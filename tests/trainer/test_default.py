@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import sparse
+from sklearn.metrics import roc_auc_score
 
 from copytaster.features import Features
 from copytaster.messages import Article, Label
@@ -13,11 +14,12 @@ from copytaster.settings import Settings
 from copytaster.taster import Taster
 from tests import kit
 from trainer.backtest import backtest, scratch_archive
-from trainer.default_net import LINEAR, SQUARED_IDF, DefaultNet
+from trainer.default_net import LINEAR, SIGNALS, SQUARED_IDF, DefaultNet
 from trainer.figures import calibration_error, found_by_reading
 from trainer.lessons import Lesson
-from trainer.long_memory import count_track_records, tf_idf
+from trainer.long_memory import count_track_records, fit_linear, tf_idf
 from trainer.report import report
+from trainer.subject import SubjectFit
 from trainer.topics import find_topics
 from trainer.training import NOON, Training
 
@@ -41,11 +43,11 @@ def test_a_change_of_taste_is_learned_in_a_day_and_moves_the_attention(changed):
 
 def test_the_net_reads_the_vectors_that_the_linear_model_was_fitted_on(changed):
     training, _ = changed
-    net, inputs = training.learner.net, training.lessons.of(kit.LAST_DAY).inputs
+    net, lesson = training.learner.net, training.lessons.of(kit.LAST_DAY)
     idf = net.by_token[:, SQUARED_IDF].sqrt().numpy()
-    fitted = tf_idf(inputs, idf) @ (net.by_token[:, LINEAR].numpy() / np.maximum(idf, 1e-9))
-    signals, _ = net.read(**{name: torch.from_numpy(array) for name, array in inputs.items()})
-    np.testing.assert_allclose((signals[:, 1] + signals[:, 3]).detach(), fitted, atol=1e-4)
+    fitted = tf_idf(lesson.inputs, idf) @ (net.by_token[:, LINEAR].numpy() / np.maximum(idf, 1e-9))
+    signals = signals_of(net, lesson)
+    np.testing.assert_allclose(signals[:, 1] + signals[:, 3], fitted, atol=1e-4)
 
 
 def test_an_explanation_names_what_the_desk_likes_and_dislikes(changed):
@@ -105,20 +107,44 @@ def test_topics_put_articles_together_that_share_no_word():
     subject = np.arange(600) % 4
     present = (random.random((600, 4 * size)) < 0.05) & (np.arange(4 * size) // size == subject[:, None])
     topics = find_topics(sparse.csr_array(present.astype(np.float32)), present.sum(0), torch.device("cpu"))
-    alike, strangers = topics.articles @ topics.articles.T, present.astype(int) @ present.T == 0
+    alike, strangers = (topics.sums @ topics.sums.T).numpy(), present.astype(int) @ present.T == 0
     same = subject[:, None] == subject
     assert alike[strangers & same].mean() > 0 > alike[strangers & ~same].mean()
 
 
-def test_the_net_reads_the_topics_that_the_linear_model_was_fitted_on(changed):
-    training, _ = changed
-    net, replay = training.learner.net, training.lessons.replay(training.through)
-    words = tf_idf(replay.inputs, net.by_token[:, SQUARED_IDF].sqrt().numpy())
+@pytest.fixture
+def two_subjects():
+    """Each article has words of subject a or b, then of c or d. The desk likes a with c, and b with d."""
+    random, features = np.random.default_rng(0), Features(token_bits=16)
+    firsts, seconds = random.integers(2, size=(2, 1200))
+    bodies = [
+        " and ".join(" ".join(f"{subject}{n}" for n in random.integers(150, size=15)) for subject in own)
+        for own in zip(np.take(["a", "b"], firsts), np.take(["c", "d"], seconds), strict=True)
+    ]
+    inputs, ones = features.of([Article(id="a", body=body) for body in bodies], [NOON] * 1200), np.ones(1200, "f4")
+    lesson = Lesson(np.arange(1200), np.zeros(1200), inputs, firsts == seconds, ones, ones)
+    net = DefaultNet(features, 1, 0.8)
+    fit_linear(net, lesson[:800], np.zeros(0, int), np.zeros((0, SIGNALS), np.float32))
+    return net, lesson[:800], lesson[800:]
+
+
+def signals_of(net, lesson):
+    return net.read(**{name: torch.from_numpy(array) for name, array in lesson.inputs.items()})[0].detach().numpy()
+
+
+def test_landmarks_learn_a_taste_that_no_weights_on_words_can(two_subjects):
+    net, _, unseen = two_subjects
+    linear, words = signals_of(net, unseen)[:, :2].T
+    assert roc_auc_score(unseen.picked, words) < 0.6 < 0.95 < roc_auc_score(unseen.picked, linear)
+
+
+def test_the_net_reads_the_subjects_that_the_linear_model_was_fitted_on(two_subjects):
+    net, lesson, _ = two_subjects
+    words = tf_idf(lesson.inputs, idf := net.by_token[:, SQUARED_IDF].sqrt().numpy())
     topics = find_topics(words, np.bincount(words.indices, words.data > 0, words.shape[1]), torch.device("cpu"))
-    signals, _ = net.read(**{name: torch.from_numpy(array) for name, array in replay.inputs.items()})
-    topical = signals[:, -2].detach().numpy()
-    weights = np.linalg.lstsq(topics.articles, topical)[0]
-    assert np.abs(topics.articles @ weights - topical).mean() < 0.02 * topical.std()
+    fit = SubjectFit(net.subject, topics, idf, lesson.picked)
+    fit.store(weights := torch.randn(fit.columns.shape[1], generator=torch.Generator().manual_seed(0)))
+    np.testing.assert_allclose(signals_of(net, lesson)[:, -3], fit.columns @ weights.numpy(), atol=1e-3)
 
 
 def test_authors_share_an_article_and_a_source_has_all_of_it():

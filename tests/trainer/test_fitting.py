@@ -51,3 +51,16 @@ def test_attention_goes_to_the_model_that_ranks_and_not_to_the_one_that_guessed_
         return attention(torch.tensor(names[:1]), torch.zeros(1, 2, 1), torch.zeros(1, 2))[1][0, 0]
 
     assert rankers_share(level=0) < 0.5 < 0.8 < rankers_share(level=1)
+
+
+def test_attention_stays_even_until_the_evidence_is_enough():
+    def shares(articles):
+        picked, names, ones = np.arange(articles) % 2 == 0, np.zeros((articles, 1), int), np.ones(articles)
+        predictions = np.stack([np.where(picked, 0.7, 0.3), 0.5 * ones], 1)
+        lesson = Lesson(np.arange(articles), np.zeros(articles), {}, picked, ones, ones)
+        attention, served = Attention(2, 2, 1), Served(lesson, names, np.zeros((articles, 2, 1)), predictions, [1, 2])
+        fit_attention(attention, [served], [1, 2], Prior(1, (1,), 3, evidence=5))
+        return attention(torch.tensor(names[:1]), torch.zeros(1, 2, 1), torch.zeros(1, 2))[1][0].tolist()
+
+    assert shares(20) == [0.5, 0.5]
+    assert shares(200)[0] > 0.9

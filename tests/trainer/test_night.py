@@ -2,6 +2,7 @@ import json
 import time
 from datetime import datetime, timedelta
 
+import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
@@ -52,6 +53,17 @@ def test_a_second_run_trains_nothing(settings):
     produce(settings, kit.newsroom())
     assert night(settings) == first
     assert Shelf(settings.data_dir).names() == [first]
+
+
+def test_a_state_whose_net_had_other_tables_is_learned_again_from_the_archive(settings):
+    settings = settings.model_copy(update={"model": "default"})
+    produce(settings, kit.newsroom(days=3, per_day=40))
+    first = night(settings)
+    with np.load(path := Shelf(settings.data_dir).state(first)) as stored:
+        older = {name: array for name, array in stored.items() if "subject" not in name}
+    np.savez(path, **older)
+    second = night(settings)
+    assert second.split("-", 1) == ["0002", first.split("-", 1)[1]], "the same weights, under the next number"
 
 
 def test_a_late_pick_is_learned_at_the_next_run(settings):
