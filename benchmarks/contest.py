@@ -14,12 +14,12 @@ import psutil
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks.int8 import plain_exports
+from benchmarks.measure import variables
 from copytaster import broker
 from copytaster.messages import Article, Label, Message
 from copytaster.settings import Settings
 from copytaster.shelf import Shelf
 from launcher.programs import cache
-from launcher.services import environment
 from trainer.backtest import scratch_archive
 from trainer.training import Training
 
@@ -50,10 +50,10 @@ def peers_python() -> Path:
 
 @contextmanager
 def started(command: Sequence[Any], settings: Settings, copies: int = 1) -> Iterator[list[psutil.Popen]]:
-    variables = environment(settings) | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(HERE.parent)}
+    one_thread = variables(settings) | {"OMP_NUM_THREADS": "1"}
     with ExitStack() as stack:
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        processes = [psutil.Popen(command, env=variables, cwd=settings.data_dir, **quiet) for _ in range(copies)]
+        processes = [psutil.Popen(command, env=one_thread, cwd=settings.data_dir, **quiet) for _ in range(copies)]
         for process in processes:
             stack.enter_context(process)
             stack.callback(process.kill)

@@ -10,14 +10,19 @@ from copytaster.settings import Settings
 from launcher.services import COMMAND, environment
 
 
+def variables(settings: Settings) -> dict[str, str]:
+    """For a process that may be one of the benchmarks."""
+    return environment(settings) | {"PYTHONPATH": str(Path(__file__).parents[1])}
+
+
 def seconds(
     settings: Settings,
     *words: str | Path,
     program: Sequence[str | Path] = COMMAND,
     clock: Callable[[], float] = time.monotonic,
 ) -> float:
-    start, variables = clock(), environment(settings) | {"PYTHONPATH": str(Path(__file__).parents[1])}
-    subprocess.run([*program, *words], env=variables, cwd=settings.data_dir, check=True, capture_output=True)
+    start = clock()
+    subprocess.run([*program, *words], env=variables(settings), cwd=settings.data_dir, check=True, capture_output=True)
     return clock() - start
 
 
