@@ -47,10 +47,12 @@ def fit_logistic(
     offset: Array | float = 0,
     start: Array | None = None,
     dense: Array | None = None,
+    slack: float = 0,
 ) -> Array:
     """The w that minimises Σ weight · log loss(x·w + offset) + ‖w‖²/2, by Newton's method and conjugate gradients.
 
     The penalty is the same for every column, so a column's scale is its prior's width. `dense` has more columns of x.
+    It stops early once the gradient shows that at most `slack` of the loss is left to gain.
     """
     # Most columns of a hashed table are empty. Leaving them out keeps the vectors in the cache.
     used = np.zeros(x.shape[1], bool)
@@ -80,16 +82,17 @@ def fit_logistic(
         curvature, gradient = weights * p * (1 - p), columns(weights * (p - y)) + w
         # Most of the curvature is the penalty's, the same in all directions. Scaling by its diagonal would spoil that.
         step, residual, direction = torch.zeros_like(w), -gradient, -gradient
-        size = first = residual @ residual
+        size, before = residual @ residual, loss(z, w)
+        enough = max(0.02 * size, 2 * slack * before)
         for _ in range(30):
-            if size <= 0.02 * first:
+            if size <= enough:
                 break
             bent = columns(curvature * rows(direction)) + direction
             length = size / (direction @ bent)
             step, residual = step + length * direction, residual - length * bent
             size, previous = residual @ residual, size
             direction = residual + size / previous * direction
-        shift, before = rows(step), loss(z, w)
+        shift = rows(step)
         for _ in range(20):
             if (after := loss(z + shift, w + step)) <= before:
                 break

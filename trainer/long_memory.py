@@ -20,6 +20,7 @@ from trainer.topics import find_topics
 HALF_LIFE = 90  # days
 IDF_POWER, EVIDENCE = 1.15, 4  # the latter is how much an article counts against the priors
 NAME, CONTEXT, RECORD = 0.2, 0.1, 0.1  # the widths of their priors, beside 1 for the whole text
+SLACK = 0.005  # it halves the fit's time, and moves a logit by about 0.03
 HEAD_PASSES = 30_000  # more add time, and nothing to so small a net
 HIDDEN_PENALTY, DIRECT_PENALTY, DAY_PENALTY = 25, 200, 2
 
@@ -77,7 +78,7 @@ def fit_linear(net: DefaultNet, replay: Lesson, rows: Array, signals: Array) -> 
     evidence = EVIDENCE * min(10 * rate, 1) ** 0.5  # each of very rare picks would otherwise be learned by heart
     shares = np.sqrt([1 - rate, rate])
     balanced = evidence * replay.faded(HALF_LIFE) / (shares * shares.sum())[replay.picked.astype(int)]
-    fitted = scales * fit_logistic(x, replay.picked, balanced, net.bias.device, start=start, dense=dense)
+    fitted = scales * fit_logistic(x, replay.picked, balanced, net.bias.device, start=start, dense=dense, slack=SLACK)
     for table, part in zip(tables, torch.from_numpy(fitted).split([len(table) for table in tables]), strict=True):
         table.copy_(part)
     centre = usual @ net.by_record[:, 0].cpu().numpy() + typical @ by_subject.cpu().numpy()

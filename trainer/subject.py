@@ -15,7 +15,7 @@ from trainer.topics import MOST_TOKENS, TOPICS, Topics
 GIST, LANDMARKS, SHARPNESS = 30, 256, 3
 COLUMNS = GIST + 2  # a token's gist, its weight by all the topics, and its focus
 FLOOR = 0.1  # added to the focus and to the gist's squared length, for an article with no known word
-TOPIC, NEARNESS, LENGTH = 0.45, 1, 0.6  # the widths of their priors, beside 1 for the whole text
+TOPIC, NEARNESS, LENGTH = 0.45, 0.6, 0.6  # the widths of their priors, beside 1 for the whole text
 SAMPLE = 8192
 
 
