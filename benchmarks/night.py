@@ -16,8 +16,6 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
 from copytaster import broker
 from copytaster.files import Source, read_messages
 from copytaster.messages import Article, Label, Message
@@ -26,10 +24,21 @@ from copytaster.shelf import Shelf
 from launcher.services import local_services
 from producers.files import produce
 from tests.kit import peak_kilobytes
-from trainer.archive import fingerprint, open_archive
+from trainer.archive import open_archive
+from trainer.forecasts import Forecasts
+from trainer.lessons import Lessons
 from trainer.training import Training
 
 LAST = date(2026, 1, 31)
+
+
+def copy_forecasts(forecasts: Forecasts, lessons: Lessons, days: list[date]) -> None:
+    """Picks get the last day's picks' and passes its passes', or the head would learn that forecasts mean nothing."""
+    rows, values = forecasts.find(last := lessons.verdicts(days[-1]))
+    by_verdict = values[last.picked[rows].argsort(kind="stable")]
+    for day in days[:-1]:
+        lesson = lessons.verdicts(day)
+        forecasts.record(day, lesson.keys[lesson.picked.argsort(kind="stable")], by_verdict)
 
 
 def main() -> None:
@@ -60,10 +69,8 @@ def main() -> None:
             for day in days[-2:]:
                 training.teach(day, [])
             learner, taught = training.learner, {day: training.lessons.days[day].digest for day in days}
-            for day in days[:-1]:
-                keys = np.array([fingerprint(verdict.id.encode()) for verdict in archive.verdicts(day)])
-                for forecasts in learner.forecasts.values():
-                    forecasts.record(day, keys, forecasts.latest(1)[0])
+            for forecasts in learner.forecasts.values():
+                copy_forecasts(forecasts, training.lessons, days)
             learner.days, training._learned = days[:-22:-1], taught
             Shelf(settings.data_dir).add(training.model_set(1), training.state())
         broker.create_topics(settings)
