@@ -93,7 +93,7 @@ class DefaultNet(nn.Module):
         subject = self.subject.sums(tokens, counts)  # first, for exporters.places
         sums = torch.stack([counts * counts, counts], 1) @ embedding(tokens, self.by_token)
         sums = torch.cat([sums[:, 0, :1], sums[:, 1, 1:], subject], 1)
-        # A product adds up each text's chunks in a quarter of the time that ONNX Runtime's scatter takes.
+        # A product adds up each text's chunks, as ONNX Runtime's scatter is slow on so many columns.
         owned = sums.new_zeros(2 * articles, sums.shape[0]).scatter(0, owners[None], 1.0)
         both = (owned @ sums).reshape(articles, 2, -1)
         text, title = (both[:, i] / (both[:, i, :1] + floor).sqrt() for i, floor in enumerate(NORM_FLOORS))
