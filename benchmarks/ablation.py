@@ -37,6 +37,7 @@ class Variant(DefaultLearner):
 
     def learn_long_memory(self, lessons: Lessons, day: date, revised: Sequence[date]) -> None:
         net, whole = self.net, self._whole.net
+        net.move_tokens(whole.places)
         net.by_token[:, :DAILY], net.by_context[:, 0] = whole.by_token[:, :DAILY], whole.by_context[:, 0]
         net.by_name, net.bias, net.cnn = whole.by_name, whole.bias, whole.cnn
         net.by_record, net.rate, net.subject = whole.by_record, whole.rate, whole.subject

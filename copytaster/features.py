@@ -101,7 +101,7 @@ def _anchored(title: str) -> str:
 
 def _hashes(field: str, values: Sequence[str | None]) -> list[int]:
     start = crc32(f"{field}: ".encode())
-    names = map(" ".join, map(str.split, map(str.casefold, map(plain, values))))
+    names = [" ".join(plain(value).casefold().split()) for value in values]
     return [crc32(name.encode(), start) if name else 0 for name in names]
 
 

@@ -12,7 +12,6 @@ import onnx
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from copytaster.features import Array
-from exporters.places import look_tokens_up_by_place
 
 WEIGHT_LEVELS = 63
 POOLED_RANGE = 3.5  # tanh is flat beyond this, to 0.002
@@ -24,7 +23,6 @@ CHANNELS = 4  # ONNX Runtime's fastest convolution needs channels in multiples o
 def quantize(graph: bytes) -> bytes:
     """Rewrites each embedding → convolution → maximum, each dense layer on a tanh, each bag, and each large table."""
     model = onnx.load_from_string(graph)
-    look_tokens_up_by_place(model.graph)
     rewriter = _Rewriter(model.graph)
     for node in model.graph.node:
         if node.op_type == "ReduceMax" and (convolution := rewriter.source(node, "Conv")):

@@ -72,9 +72,12 @@ def fit_attention(attention: Attention, history: Sequence[Served], tonight: list
             total = total + binary_cross_entropy_with_logits(logits, picked, weight, reduction="sum")
         return total
 
-    even = minimize([levels], loss, steps=3) if history else 0
-    convincing = even - minimize(parameters, loss, steps=15) >= prior.evidence
+    if prior.level and history:
+        minimize([levels], loss, steps=3)
+    even = loss().item()
+    minimize(parameters, loss, steps=15)
     with torch.no_grad():
+        convincing = even - loss() >= prior.evidence
         attention.absent.copy_(torch.arange(ages) >= len(tonight))
         own = [identities.index(identity) for identity in tonight]
         for wide, weights in (

@@ -9,7 +9,7 @@ from copytaster.features import Array
 from trainer.default_net import DAILY, SQUARED_IDF, DefaultNet
 from trainer.fitting import fit_logistic, one_hot
 from trainer.lessons import Lesson
-from trainer.long_memory import tf_idf
+from trainer.vocabulary import placed, tf_idf
 
 HALF_LIFE = 3  # days
 SURPRISE = 3.4  # standard errors that a feature must show before its prior widens
@@ -32,7 +32,7 @@ class DailyFit:
         self._usual = float(long.mean()) if len(long) else 0
         self._calibration = sparse.csr_array(np.stack([TRUST * (long - self._usual), np.full_like(long, LEVEL)], 1))
         idf = net.by_token[:, SQUARED_IDF].sqrt().cpu().numpy()
-        words = tf_idf(recent.inputs, idf, scale=np.ones_like(idf))
+        words = tf_idf(placed(net, recent.inputs), idf, scale=np.sign(idf))
         self._x = sparse.hstack([words, one_hot(recent.inputs["context"], len(net.by_context))], "csr")
         self._own_x = self._x[self._own]
         self._quiet = QUIET * np.concatenate([idf, np.full(len(net.by_context), 0.3, np.float32)])

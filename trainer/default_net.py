@@ -8,6 +8,7 @@ from copytaster.features import SOURCES, Features
 from trainer.nets import Attention, CharCNN
 from trainer.subject import COLUMNS, Subject
 
+VOCABULARY = 2**19
 KERNELS = ((2, 16), (4, 16))
 # Added to the squared lengths of the text's vector and the title's. A title counts for more the more it says.
 NORM_FLOORS = (25, 10_000)
@@ -50,6 +51,7 @@ class Head(nn.Module):
 
 
 class DefaultNet(nn.Module):
+    places: Tensor  # each token's row of `by_token`, or 0 for one that has none
     by_token: Tensor
     by_name: Tensor  # the linear model's weight, then the track record: articles and picks
     by_record: Tensor  # the linear model's weights on the signals from the track records
@@ -61,7 +63,8 @@ class DefaultNet(nn.Module):
 
     def __init__(self, features: Features, models: int, alpha: float) -> None:
         super().__init__()
-        self.register_buffer("by_token", torch.zeros(2**features.token_bits, DAILY + models))
+        self.register_buffer("places", torch.zeros(2**features.token_bits, dtype=torch.int32))
+        self.register_buffer("by_token", torch.zeros(min(len(self.places), VOCABULARY), DAILY + models))
         self.register_buffer("by_name", torch.zeros(features.name_rows, 3))
         self.register_buffer("by_record", torch.zeros(RECORDS.stop - RECORDS.start, 1))
         self.register_buffer("rate", torch.ones(1))
@@ -70,8 +73,13 @@ class DefaultNet(nn.Module):
         self.register_buffer("daily", torch.tensor([[1.0], [0.0]]).repeat(1, models))
         self.register_buffer("weekdays", torch.zeros(7, 1 + models))
         self.cnn = CharCNN(features.character_rows, KERNELS, embedding=16)
-        self.subject, self.head = Subject(2**features.token_bits), Head()
+        self.subject, self.head = Subject(), Head()
         self.attention = Attention(features.context_rows, 1 + models, alpha, dense=4)
+
+    def move_tokens(self, places: Tensor) -> None:
+        """Each token takes its weights to its new place."""
+        former = self.places.new_zeros(len(self.by_token)).index_put((places,), self.places * (places > 0))
+        self.by_token, self.places = self.by_token.index_select(0, former), places
 
     def read(self, **inputs: Tensor) -> tuple[Tensor, Tensor]:
         """The head's signals, and what each daily model makes of the article itself."""
@@ -90,9 +98,10 @@ class DefaultNet(nn.Module):
 
     def _tf_idf(self, tokens: Tensor, counts: Tensor, owners: Tensor, articles: int) -> tuple[Tensor, Tensor]:
         """Each column's weights, then the subject's, times the TF-IDF vectors of the whole text and of the title."""
-        subject = self.subject.sums(tokens, counts)  # first, for exporters.places
-        sums = torch.stack([counts * counts, counts], 1) @ embedding(tokens, self.by_token)
-        sums = torch.cat([sums[:, 0, :1], sums[:, 1, 1:], subject], 1)
+        # ONNX Runtime looks up single numbers much faster with `gather` than with `embedding`.
+        places = self.places.gather(0, tokens.flatten()).reshape(tokens.shape)
+        sums = torch.stack([counts * counts, counts], 1) @ embedding(places, self.by_token)
+        sums = torch.cat([sums[:, 0, :1], sums[:, 1, 1:], self.subject.sums(places, counts)], 1)
         # A product adds up each text's chunks, as ONNX Runtime's scatter is slow on so many columns.
         owned = sums.new_zeros(2 * articles, sums.shape[0]).scatter(0, owners[None], 1.0)
         both = (owned @ sums).reshape(articles, 2, -1)

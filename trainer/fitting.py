@@ -25,8 +25,7 @@ def training_device(settings: Settings) -> torch.device:
     return torch.device("cuda" if settings.device != "cpu" and torch.cuda.is_available() else "cpu")
 
 
-def minimize(parameters: Iterable[Tensor], loss: Callable[[], Tensor], steps: int) -> float:
-    """Returns the loss at which it ends."""
+def minimize(parameters: Iterable[Tensor], loss: Callable[[], Tensor], steps: int) -> None:
     optimizer = torch.optim.LBFGS(parameters, max_iter=steps, history_size=10, line_search_fn="strong_wolfe")
 
     def evaluate() -> Tensor:
@@ -36,7 +35,6 @@ def minimize(parameters: Iterable[Tensor], loss: Callable[[], Tensor], steps: in
         return value.detach()
 
     optimizer.step(evaluate)
-    return float(loss().detach())
 
 
 def fit_logistic(
@@ -77,12 +75,13 @@ def fit_logistic(
         return binary_cross_entropy_with_logits(z.double(), y.double(), weights.double(), reduction="sum") + w @ w / 2
 
     z = z + rows(w)
+    after = loss(z, w)
     for _ in range(25):
         p = z.sigmoid()
         curvature, gradient = weights * p * (1 - p), columns(weights * (p - y)) + w
         # Most of the curvature is the penalty's, the same in all directions. Scaling by its diagonal would spoil that.
         step, residual, direction = torch.zeros_like(w), -gradient, -gradient
-        size, before = residual @ residual, loss(z, w)
+        size, before = residual @ residual, after
         enough = max(0.02 * size, 2 * slack * before)
         for _ in range(30):
             if size <= enough:

@@ -45,21 +45,22 @@ class Learner(ABC):
         return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
 
     def state(self) -> dict[str, Array]:
-        state = {f"net/{name}": tensor.cpu().numpy() for name, tensor in self.net.state_dict().items()}
+        state = {name: tensor.cpu().numpy() for name, tensor in self.net.state_dict(prefix="net/").items()}
         for kind, forecasts in self.forecasts.items():
             state |= {f"{kind}/{name}": array for name, array in forecasts.state().items()}
         return state | {"days": np.array([day.toordinal() for day in self.days])}
 
     def fits(self, state: dict[str, Array]) -> bool:
         """Whether a state is of a net with this one's tables."""
-        own = {f"net/{name}": tensor.shape for name, tensor in self.net.state_dict().items()}
-        return own == {name: array.shape for name, array in state.items() if name.startswith("net/")}
+        own, stored = self.net.state_dict(), _under("net", state)
+        return own.keys() == stored.keys() and all(own[name].shape == stored[name].shape for name in own)
 
     def restore(self, state: dict[str, Array]) -> None:
-        def under(kind: str) -> dict[str, Array]:
-            return {name.removeprefix(f"{kind}/"): state[name] for name in state if name.startswith(f"{kind}/")}
-
-        self.net.load_state_dict({name: torch.from_numpy(array) for name, array in under("net").items()})
+        self.net.load_state_dict({name: torch.from_numpy(array) for name, array in _under("net", state).items()})
         for kind, forecasts in self.forecasts.items():
-            forecasts.restore(under(kind))
+            forecasts.restore(_under(kind, state))
         self.days = [date.fromordinal(day) for day in state["days"]]
+
+
+def _under(kind: str, state: dict[str, Array]) -> dict[str, Array]:
+    return {name.removeprefix(f"{kind}/"): state[name] for name in state if name.startswith(f"{kind}/")}

@@ -8,14 +8,14 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from copytaster.features import SOURCES, Array, Inputs
+from copytaster.features import SOURCES, Array
 from copytaster.selection import MIN_PICKS
-from copytaster.tokens import CHUNK
-from trainer.default_net import LINEAR, NORM_FLOORS, ODDS, RECORDS, SQUARED_IDF, DefaultNet, Head
+from trainer.default_net import LINEAR, ODDS, RECORDS, SQUARED_IDF, DefaultNet, Head
 from trainer.fitting import fit_logistic, log_odds, minimize, one_hot
 from trainer.lessons import Lesson
 from trainer.subject import SubjectFit
 from trainer.topics import find_topics
+from trainer.vocabulary import list_tokens, placed, tf_idf
 
 HALF_LIFE = 90  # days
 IDF_POWER, EVIDENCE = 1.15, 4  # the latter is how much an article counts against the priors
@@ -25,26 +25,6 @@ HEAD_PASSES = 30_000  # more add time, and nothing to so small a net
 HIDDEN_PENALTY, DIRECT_PENALTY, DAY_PENALTY = 25, 200, 2
 
 
-def by_article(inputs: Inputs, values: Array, rows: int) -> sparse.csr_array:
-    """A value for each of the inputs' tokens, as a matrix with a row for each article."""
-    articles = len(inputs["names"])
-    ends = (CHUNK * inputs["owners"].searchsorted(2 * np.arange(articles + 1))).astype(np.int32)
-    return sparse.csr_array((values.ravel(), inputs["tokens"].ravel(), ends), shape=(articles, rows))
-
-
-def tf_idf(inputs: Inputs, idf: Array, scale: Array | None = None, title: bool = True) -> sparse.csr_array:
-    """The vectors that DefaultNet multiplies its tables with. `scale` stands in for the IDF, except in their length."""
-    owners, articles = inputs["owners"], len(inputs["names"])
-    values = inputs["counts"] * idf[inputs["tokens"]]
-    squares = np.bincount(owners, np.einsum("ij,ij->i", values, values), 2 * articles)
-    if scale is not None:
-        values = inputs["counts"] * scale[inputs["tokens"]]
-    values *= (np.tile([1, title], articles) / np.sqrt(squares + np.tile(NORM_FLOORS, articles))).astype(np.float32)[
-        owners, None
-    ]
-    return by_article(inputs, values, len(idf))
-
-
 def fit_linear(net: DefaultNet, replay: Lesson, rows: Array, signals: Array) -> None:
     """Logistic regression on tokens, topics, names, context and track records, from last night's weights.
 
@@ -52,37 +32,36 @@ def fit_linear(net: DefaultNet, replay: Lesson, rows: Array, signals: Array) -> 
     need only explain what the authors' records do not.
     """
     inputs, weight, rate = replay.inputs, replay.weight, _pick_rate(replay)
-    tallies = np.stack([np.ones_like(weight), weight, weight * replay.picked], 1)
-    seen, articles, picks = (by_article(inputs, np.sign(inputs["counts"]), len(net.by_token)).T @ tallies).T
-    idf = ((np.log((weight.sum() + 1) / (articles + 1)) + 1) ** IDF_POWER * (seen >= 2)).astype(np.float32)
+    seen, articles, picks = list_tokens(net, replay)
+    idf = ((np.log((weight.sum() + 1) / (articles + 1)) + 1) ** IDF_POWER * (seen > 0)).astype(np.float32)
     names, context = one_hot(inputs["names"], len(net.by_name)), one_hot(inputs["context"], len(net.by_context))
     records = np.zeros((len(replay), len(net.by_record)), np.float32)
     usual = signals[:, RECORDS].mean(0) if len(rows) else records[0].copy()
     if len(rows):
         records[rows] = signals[:, RECORDS] - usual
-    words = tf_idf(inputs, idf)
+    words = tf_idf(placed(net, inputs), idf)
     subject = SubjectFit(net.subject, find_topics(words, seen, net.bias.device), idf, replay.picked)
     x = sparse.hstack([words, NAME * names, CONTEXT * context], "csr")
     x.eliminate_zeros()
     typical = subject.columns.mean(0)
-    dense = np.hstack([RECORD * records, np.ones_like(records[:, :1]), subject.columns - typical])
+    dense = np.hstack([RECORD * records, subject.columns - typical, np.ones_like(records[:, :1])])
     # Last night's topics were others, so their weights start from nothing.
-    tables = [net.by_token[:, LINEAR], net.by_name[:, 0], net.by_context[:, 0], net.by_record[:, 0], net.bias]
-    tables.append(by_subject := net.bias.new_zeros(len(typical)))
-    priors = zip(tables[1:], (NAME, CONTEXT, RECORD, 1, 1), strict=True)
-    widths = (np.full(len(table), width) for table, width in priors)
-    scales = np.concatenate([idf, *widths], dtype=np.float32)
+    by_subject = net.bias.new_zeros(len(typical))
+    tables = [net.by_token[:, LINEAR], net.by_name[:, 0], net.by_context[:, 0], net.by_record[:, 0], by_subject]
+    priors = zip(tables[1:], (NAME, CONTEXT, RECORD, 1), strict=True)
+    scales = np.concatenate([idf, *(np.full(len(table), width) for table, width in priors)], dtype=np.float32)
     start = np.divide(torch.cat(tables).cpu().numpy(), scales, np.zeros_like(scales), where=scales > 0)
-    start[-1 - len(typical)] = log_odds(replay) / 2 - (x @ start[: x.shape[1]]).mean()
+    start = np.append(start, np.float32(log_odds(replay) / 2 - (x @ start[: x.shape[1]]).mean()))
     # Picks are weighted half way up to the passes, as rare ones would otherwise barely move the weights.
     evidence = EVIDENCE * min(10 * rate, 1) ** 0.5  # each of very rare picks would otherwise be learned by heart
     shares = np.sqrt([1 - rate, rate])
     balanced = evidence * replay.faded(HALF_LIFE) / (shares * shares.sum())[replay.picked.astype(int)]
-    fitted = scales * fit_logistic(x, replay.picked, balanced, net.bias.device, start=start, dense=dense, slack=SLACK)
-    for table, part in zip(tables, torch.from_numpy(fitted).split([len(table) for table in tables]), strict=True):
+    fitted = fit_logistic(x, replay.picked, balanced, net.bias.device, start=start, dense=dense, slack=SLACK)
+    parts = torch.from_numpy(scales * fitted[:-1]).split([len(table) for table in tables])
+    for table, part in zip(tables, parts, strict=True):
         table.copy_(part)
     centre = usual @ net.by_record[:, 0].cpu().numpy() + typical @ by_subject.cpu().numpy()
-    net.bias += log_odds(replay) / 2 - float(centre)
+    net.bias.fill_(float(fitted[-1] + log_odds(replay) / 2 - centre))
     net.by_token[:, SQUARED_IDF] = torch.from_numpy(idf**2)
     net.by_token[:, ODDS] = torch.from_numpy(idf * np.log((picks + 2) / (articles * rate + 2)))
     subject.store(by_subject)

@@ -20,55 +20,55 @@ SAMPLE = 8192
 
 
 class Subject(nn.Module):
-    places: Tensor  # each token's row of `by_place`
-    by_place: Tensor  # only the commonest tokens have one
+    by_place: Tensor  # only the commonest tokens have a row; the rest share the last, which is empty
     landmarks: Tensor
     weights: Tensor  # on what `describe` gives
 
-    def __init__(self, token_rows: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("places", torch.zeros(token_rows, dtype=torch.int32))
-        self.register_buffer("by_place", torch.zeros(1 + MOST_TOKENS, COLUMNS))
+        self.register_buffer("by_place", torch.zeros(2 + MOST_TOKENS, COLUMNS))
         self.register_buffer("landmarks", torch.zeros(GIST, LANDMARKS))
         self.register_buffer("weights", torch.zeros(LANDMARKS + 2, 1))
 
-    def sums(self, tokens: Tensor, counts: Tensor) -> Tensor:
-        """Of each chunk. ONNX Runtime looks up single numbers much faster with `gather` than with `embedding`."""
-        places = self.places.gather(0, tokens.flatten()).reshape(tokens.shape)
-        return (counts.unsqueeze(1) @ embedding(places, self.by_place)).squeeze(1)
+    def sums(self, places: Tensor, counts: Tensor) -> Tensor:
+        """Of each chunk."""
+        rows = embedding(places.minimum(places.new_tensor(1 + MOST_TOKENS)), self.by_place)
+        return (counts.unsqueeze(1) @ rows).squeeze(1)
 
-    def describe(self, gist: Tensor, focus: Tensor) -> tuple[Tensor, Tensor]:
-        """The nearness to each landmark, and the logs of the gist's length and of the focus.
+    def describe(self, topics: Tensor, gist: Tensor, focus: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The topics over the focus, the nearness to each landmark, and the logs of the gist's length and the focus.
 
         The gist is short for its focus where an article's words are seldom seen together.
         """
-        length = ((gist * gist).sum(1, keepdim=True) + FLOOR).sqrt()
-        return _nearness(gist / length, self.landmarks), torch.cat([length, focus + FLOOR], 1).log()
+        length, focus = ((gist * gist).sum(1, keepdim=True) + FLOOR).sqrt(), focus + FLOOR
+        return topics / focus, _nearness(gist / length, self.landmarks), torch.cat([length, focus], 1).log()
 
     def forward(self, sums: Tensor) -> Tensor:
         """The subject's part of the linear model's logit, then those two logs."""
-        gist, topical, focus = sums[:, :GIST], sums[:, GIST:-1], sums[:, -1:]
-        near, logs = self.describe(gist, focus)
-        return torch.cat([topical / (focus + FLOOR) + torch.cat([near, logs], 1) @ self.weights, logs], 1)
+        topical, near, logs = self.describe(sums[:, GIST:-1], sums[:, :GIST], sums[:, -1:])
+        return torch.cat([topical + torch.cat([near, logs], 1) @ self.weights, logs], 1)
 
 
 class SubjectFit:
     """Gives the linear model its columns for tonight's topics, and takes back their weights."""
 
     def __init__(self, subject: Subject, topics: Topics, idf: Array, picked: Array) -> None:
-        self._subject, self._topics, self._idf = subject, topics, topics.focus.new_tensor(idf[topics.tokens])
+        self._subject, self._topics, self._idf = (
+            subject,
+            topics,
+            topics.focus.new_tensor(idf[1 : 1 + len(topics.focus)]),
+        )
         gists = topics.sums[:, -GIST:]
         subject.landmarks.copy_(landmarks := _find_landmarks(gists, picked))
         variances, axes = torch.linalg.eigh(_nearness(landmarks.T, landmarks))
         whitening = axes * variances.clamp(min=0.01).rsqrt()
         self._priors = torch.block_diag(NEARNESS * whitening, LENGTH * torch.eye(2).to(axes))
-        described = torch.cat(subject.describe(gists, topics.focused), 1) @ self._priors
-        self.columns = torch.cat([TOPIC * topics.sums / (topics.focused + FLOOR), described], 1).cpu().numpy()
+        focused, *rest = subject.describe(topics.sums, gists, topics.focused)
+        self.columns = torch.cat([TOPIC * focused, torch.cat(rest, 1) @ self._priors], 1).cpu().numpy()
 
     def store(self, weights: Tensor) -> None:
         subject, topics, end = self._subject, self._topics, 1 + len(self._idf)
         subject.weights[:, 0] = self._priors @ weights[TOPICS:]
-        subject.places.zero_()[topics.tokens] = torch.arange(1, end).to(subject.places)
         columns = topics.vectors[:, -GIST:], topics.vectors @ (TOPIC * weights[:TOPICS]), topics.focus
         subject.by_place.zero_()[1:end] = self._idf[:, None] * torch.column_stack(columns)
 

@@ -23,23 +23,20 @@ class Topics(NamedTuple):
     That sum stands in for the vector's length. Being linear, it lets a scorer do with two numbers for each token.
     """
 
-    tokens: Array  # the commonest
-    vectors: Tensor
+    vectors: Tensor  # of the commonest tokens
     focus: Tensor  # how far each token points the way of the articles that it is in
     sums: Tensor  # of each article's vectors, with the strongest topic last
     focused: Tensor  # the sum of each article's focus
 
 
 def find_topics(words: sparse.csr_array, seen: Array, device: torch.device) -> Topics:
-    """`words` has each article's TF-IDF, and `seen` the number of articles that each token is in."""
-    tokens = np.flatnonzero(seen >= LEAST_ARTICLES)
-    tokens = tokens[np.argsort(-seen[tokens], kind="stable")[:MOST_TOKENS]]
-    x = words[:, tokens]
+    """`words` has each article's TF-IDF by place, and `seen` the number of articles that each place's token is in."""
+    x = words[:, 1 : 1 + min(np.count_nonzero(seen >= LEAST_ARTICLES), MOST_TOKENS)]
     if min(x.shape) <= TOPICS:
         sums = torch.zeros(x.shape[0], TOPICS, device=device)
-        return Topics(tokens[:0], sums[:0], sums[:0, 0], sums, sums[:, :1])
+        return Topics(sums[:0], sums[:0, 0], sums, sums[:, :1])
     by_article, by_token = _product(x, device), _product(x.T.tocsr(), device)
-    axes = torch.randn(len(tokens), 1 + TOPICS, generator=torch.Generator().manual_seed(0)).to(device)
+    axes = torch.randn(x.shape[1], 1 + TOPICS, generator=torch.Generator().manual_seed(0)).to(device)
     for _ in range(ROUNDS):
         axes = torch.linalg.qr(by_token(by_article(axes))).Q
     along = by_article(axes)
@@ -50,7 +47,7 @@ def find_topics(words: sparse.csr_array, seen: Array, device: torch.device) -> T
     vectors -= mass @ vectors / mass.sum()
     sums = by_article(vectors)
     focus = ((by_token(normalize(sums)) * vectors).sum(1) / mass).relu()
-    return Topics(tokens, vectors, focus, sums, by_article(focus[:, None]))
+    return Topics(vectors, focus, sums, by_article(focus[:, None]))
 
 
 def _product(x: sparse.csr_array, device: torch.device) -> Product:

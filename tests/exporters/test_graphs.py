@@ -12,7 +12,6 @@ from copytaster.runtime import CUDA, Session, onnxruntime
 from copytaster.settings import ModelName
 from exporters.graphs import OPSET, check, export
 from exporters.int8 import quantize
-from exporters.places import look_tokens_up_by_place
 from tests import kit
 from trainer.lessons import features_of
 from trainer.training import PROBES
@@ -60,18 +59,6 @@ def test_an_int8_score_does_not_depend_on_its_batch_mates(trained):
     session = Session(model_set.graphs["int8"])
     alone = [session.run(features_of(learner.features, [article]))[0][0] for article in articles]
     np.testing.assert_allclose(session.run(features_of(learner.features, articles))[0], alone, atol=1e-6)
-
-
-def test_looking_tokens_up_by_place_changes_no_score():
-    with kit.training(kit.newsroom(days=4, per_day=100)) as training:
-        training.advance(kit.LAST_DAY)
-        inputs = features_of(training.learner.features, [*PROBES, *training.lessons.archive.articles(kit.LAST_DAY)])
-        model = onnx.load_from_string(before := export(training.learner.net, inputs))
-    look_tokens_up_by_place(model.graph)
-    assert training.learner.net.subject.places.any()
-    after = model.SerializeToString()
-    assert len(after) < len(before) / 2
-    np.testing.assert_array_equal(Session(after).run(inputs)[0], Session(before).run(inputs)[0])
 
 
 def test_every_operator_of_the_float_graph_has_a_cuda_kernel(trained):

@@ -17,11 +17,12 @@ from trainer.backtest import backtest, scratch_archive
 from trainer.default_net import LINEAR, SIGNALS, SQUARED_IDF, DefaultNet
 from trainer.figures import calibration_error, found_by_reading
 from trainer.lessons import Lesson
-from trainer.long_memory import count_track_records, fit_linear, tf_idf
+from trainer.long_memory import count_track_records, fit_linear
 from trainer.report import report
 from trainer.subject import SubjectFit
 from trainer.topics import find_topics
 from trainer.training import NOON, Training
+from trainer.vocabulary import placed, tf_idf
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def test_the_net_reads_the_vectors_that_the_linear_model_was_fitted_on(changed):
     training, _ = changed
     net, lesson = training.learner.net, training.lessons.of(kit.LAST_DAY)
     idf = net.by_token[:, SQUARED_IDF].sqrt().numpy()
-    fitted = tf_idf(lesson.inputs, idf) @ (net.by_token[:, LINEAR].numpy() / np.maximum(idf, 1e-9))
+    fitted = tf_idf(placed(net, lesson.inputs), idf) @ (net.by_token[:, LINEAR].numpy() / np.maximum(idf, 1e-9))
     signals = signals_of(net, lesson)
     np.testing.assert_allclose(signals[:, 1] + signals[:, 3], fitted, atol=1e-4)
 
@@ -140,7 +141,7 @@ def test_landmarks_learn_a_taste_that_no_weights_on_words_can(two_subjects):
 
 def test_the_net_reads_the_subjects_that_the_linear_model_was_fitted_on(two_subjects):
     net, lesson, _ = two_subjects
-    words = tf_idf(lesson.inputs, idf := net.by_token[:, SQUARED_IDF].sqrt().numpy())
+    words = tf_idf(placed(net, lesson.inputs), idf := net.by_token[:, SQUARED_IDF].sqrt().numpy())
     topics = find_topics(words, np.bincount(words.indices, words.data > 0, words.shape[1]), torch.device("cpu"))
     fit = SubjectFit(net.subject, topics, idf, lesson.picked)
     fit.store(weights := torch.randn(fit.columns.shape[1], generator=torch.Generator().manual_seed(0)))

@@ -38,29 +38,26 @@ def test_speciality_follows_a_model_as_it_ages():
     assert rho.argmax(1).tolist() == [2, 1]
 
 
+def shares(picked, predictions, prior):
+    """The attention that two models earn on one day."""
+    count = len(picked)
+    names, dense, ones = np.zeros((count, 1), int), np.zeros((count, 2, 1)), np.ones(count)
+    lesson, attention = Lesson(np.arange(count), np.zeros(count), {}, picked, ones, ones), Attention(2, 2, 1)
+    fit_attention(attention, [Served(lesson, names, dense, np.stack(predictions, 1), [1, 2])], [1, 2], prior)
+    return attention(torch.tensor(names[:1]), torch.zeros(1, 2, 1), torch.zeros(1, 2))[1][0].tolist()
+
+
 def test_attention_goes_to_the_model_that_ranks_and_not_to_the_one_that_guessed_the_pick_rate():
     random = np.random.default_rng(0)
     merit = random.normal(size=2000)
-    picked, names = random.random(2000) < expit(0.5 * merit - 1), np.zeros((2000, 1), int)
-    predictions = np.stack([expit(0.5 * merit - 3), np.full(2000, picked.mean())], 1)
-    lesson = Lesson(np.arange(2000), np.zeros(2000), {}, picked, np.ones(2000), np.ones(2000))
-
-    def rankers_share(level):
-        attention, served = Attention(2, 2, 1), Served(lesson, names, np.zeros((2000, 2, 1)), predictions, [1, 2])
-        fit_attention(attention, [served], [1, 2], Prior(1, (1,), 3, level=level))
-        return attention(torch.tensor(names[:1]), torch.zeros(1, 2, 1), torch.zeros(1, 2))[1][0, 0]
-
-    assert rankers_share(level=0) < 0.5 < 0.8 < rankers_share(level=1)
+    picked = random.random(2000) < expit(0.5 * merit - 1)
+    predictions = expit(0.5 * merit - 3), np.full(2000, picked.mean())
+    without, with_levels = (shares(picked, predictions, Prior(1, (1,), 3, level=level))[0] for level in (0, 1))
+    assert without < 0.5 < 0.8 < with_levels
 
 
 def test_attention_stays_even_until_the_evidence_is_enough():
-    def shares(articles):
-        picked, names, ones = np.arange(articles) % 2 == 0, np.zeros((articles, 1), int), np.ones(articles)
-        predictions = np.stack([np.where(picked, 0.7, 0.3), 0.5 * ones], 1)
-        lesson = Lesson(np.arange(articles), np.zeros(articles), {}, picked, ones, ones)
-        attention, served = Attention(2, 2, 1), Served(lesson, names, np.zeros((articles, 2, 1)), predictions, [1, 2])
-        fit_attention(attention, [served], [1, 2], Prior(1, (1,), 3, evidence=5))
-        return attention(torch.tensor(names[:1]), torch.zeros(1, 2, 1), torch.zeros(1, 2))[1][0].tolist()
-
-    assert shares(20) == [0.5, 0.5]
-    assert shares(200)[0] > 0.9
+    picked, prior = np.arange(200) % 2 == 0, Prior(1, (1,), 3, evidence=5)
+    predictions = np.stack([np.where(picked, 0.7, 0.3), np.full(200, 0.5)])
+    assert shares(picked[:20], predictions[:, :20], prior) == [0.5, 0.5]
+    assert shares(picked, predictions, prior)[0] > 0.9
