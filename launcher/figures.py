@@ -24,7 +24,10 @@ def show_figures(days: Sequence[JudgedDay], model: str) -> None:
     if rows:
         listing.add_row("mean", "", "", *(f"{value:.3f}" for value in np.mean(rows, axis=0)), style="bold")
     console.print(listing)
-    picked, scores = (np.concatenate(a) for a in zip(*((d.picked, d.column("score")) for d in days), strict=True))
+    picked = np.concatenate([day.picked for day in days])
+    scores, listed = (np.concatenate([day.column(field) for day in days]) for field in ("score", "shortlisted"))
+    if picked.any():  # the target recall is of all picks, and not a mean of days
+        console.print(f"The lists held {listed[picked].mean():.1%} of all picks, in {listed.mean():.1%} of the pool.")
     console.print(f"Calibration error {calibration_error(picked, scores):.4f}, at a pick rate of {picked.mean():.4f}.")
     console.print(
         f"Model {model}. AP is average precision. The best F1 takes its threshold in hindsight.\n"

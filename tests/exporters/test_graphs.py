@@ -21,7 +21,7 @@ ANY, NUMBERS = {"FLOAT", "INT32", "INT64", "BOOL"}, {"FLOAT", "INT32", "INT64"}
 CUDA_KERNELS = {
     name: types
     for names, types in [
-        ("Cast Concat ConstantOfShape Expand Gather GatherElements Identity ScatterElements Shape Reshape", ANY),
+        ("Cast Concat ConstantOfShape Gather GatherElements Identity ScatterElements Shape Reshape", ANY),
         ("Slice Squeeze Transpose Unsqueeze", ANY),
         ("Add Div Greater Max Min Mul Neg ReduceMax ReduceMin ReduceSum Sub", NUMBERS),
         ("Abs Clip Conv Exp Gemm Log MatMul Reciprocal Relu Sigmoid Softmax Sqrt Tanh", {"FLOAT"}),

@@ -6,6 +6,7 @@ import pytest
 from copytaster.errors import CopytasterError
 from copytaster.messages import Label
 from copytaster.settings import Settings
+from launcher.figures import show_figures
 from tests import kit
 from trainer.backtest import backtest, scratch_archive
 from trainer.figures import judge
@@ -40,6 +41,14 @@ def test_the_shortlist_is_everything_until_fifty_picks_are_judged():
     assert judged_picks[-1] >= 50
     for day, picks in zip(days, judged_picks, strict=True):
         assert day.column("learning").all() == day.column("shortlisted").all() == (picks < 50)
+
+
+def test_the_summary_gives_the_share_of_all_picks_that_were_listed(capsys):
+    days = replay(kit.newsroom(days=10, per_day=100), 3, model="lr-meta")
+    show_figures(days, "lr-meta")
+    listed = [score.shortlisted for day in days for score, pick in zip(day.scores, day.picked, strict=True) if pick]
+    assert 0 < sum(listed) < len(listed)
+    assert f"held {sum(listed) / len(listed):.1%} of all picks" in capsys.readouterr().out
 
 
 def test_a_file_of_one_day_says_why_it_cannot_be_judged():
