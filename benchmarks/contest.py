@@ -23,20 +23,21 @@ from launcher.programs import cache
 from trainer.backtest import scratch_archive
 from trainer.training import Training
 
-HERE, DAYS = Path(__file__).parent, 8
+HERE, NIGHTS = Path(__file__).parent, 8
 
 
 def prepare(folder: Path, messages: list[Message], settings: Settings) -> None:
-    """Every contestant learns from the file's first days."""
+    """Every contestant learns from all of these. Ours need only the last nights, as each replays the days before."""
     with scratch_archive(messages, settings) as archive:
         for model in ("default", "paper"):
             training = Training(settings.model_copy(update={"model": model}), archive)
-            training.advance(last := list(training.lessons.days)[:DAYS][-1])
+            for last in list(training.lessons.days)[-NIGHTS:]:
+                training.teach(last, [])
             Shelf(folder / model).add(training.model_set(1))
         for number, graph in enumerate(plain_exports(training.learner.net, training.lessons.of(last)[:4].inputs)):
             (folder / f"plain-{number}.onnx").write_bytes(graph)
         picks = {message.id for message in messages if isinstance(message, Label) and message.selected}
-        history = [article for day in archive.days() if day <= last for article in archive.articles(day)]
+        history = [article for day in archive.days() for article in archive.articles(day)]
     rows = [article.model_dump(mode="json") | {"selected": article.id in picks} for article in history]
     (folder / "history.json").write_text(json.dumps(rows))
 

@@ -1,9 +1,10 @@
 """copytaster beside its peers on a real Kafka, on any corpus file.
 
-python -m benchmarks.stream FILE [--timezone TZ] [--only PART] [--models DIR]
+python -m benchmarks.stream FILE [--timezone TZ] [--days N] [--only PART] [--models DIR]
 
-A contestant's rate is the articles that it scores from a backlog, per second of its own process's CPU time, from
-its first answers to its last. --models keeps the trained models for another run on the same file.
+Every contestant learns the file's first N days, by default all but the last 28. The backlog is of the days after.
+Its rate is the articles that it scores, per second of its own process's CPU time, from its first answers to its last.
+--models keeps the trained models for another run on the same days.
 """
 
 import sys
@@ -22,10 +23,9 @@ import numpy as np
 import copytaster
 from benchmarks.contest import HERE, Client, cpu, peers_python, prepare, started
 from benchmarks.measure import childrens_cpu, print_turns, seconds
-from benchmarks.replay import command_line
+from benchmarks.replay import command_line, read_days
 from copytaster import broker
-from copytaster.files import Source, read_messages
-from copytaster.messages import Article
+from copytaster.messages import Article, Label
 from copytaster.modelset import ModelSet
 from copytaster.settings import Settings, read_settings
 from copytaster.shelf import Shelf
@@ -151,14 +151,18 @@ class Race:
 
 def main() -> None:
     parts = ["throughput", "latency", "footprint", "commands"]
-    arguments = command_line(__doc__, only={"choices": parts, "action": "append"}, models={"type": Path})
+    flags = {"days": {"type": int}, "only": {"choices": parts, "action": "append"}, "models": {"type": Path}}
+    arguments = command_line(__doc__, **flags)
     settings = read_settings(timezone=arguments.timezone)
-    messages = list(read_messages(Source(arguments.file), settings))
+    pools, picks = read_days(arguments.file, settings)
+    days, cut = list(pools.values()), arguments.days or -arguments.last_days
+    learned, later = ([article for pool in own for article in pool] for own in (days[:cut], days[cut:]))
     with TemporaryDirectory() as folder, local_services(Path(folder, "services")) as services:
         if not ((models := (arguments.models or Path(folder)).resolve()) / "history.json").exists():
-            prepare(models, messages, settings)
+            labels = [Label(id=article.id, selected=article.id in picks) for article in learned]
+            prepare(models, [*learned, *labels], settings)
         settings = settings.elsewhere(**services.settings, data_dir=folder, metrics_port=0, device="cpu")
-        race = Race(settings, models, [message for message in messages if isinstance(message, Article)])
+        race = Race(settings, models, later)
         for part in arguments.only or parts:
             getattr(race, part)()
 
