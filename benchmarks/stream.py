@@ -157,6 +157,8 @@ def main() -> None:
     pools, picks = read_days(arguments.file, settings)
     days, cut = list(pools.values()), arguments.days or -arguments.last_days
     learned, later = ([article for pool in own for article in pool] for own in (days[:cut], days[cut:]))
+    if not (learned and later):
+        sys.exit(f"the file has {len(days)} days: give --days a smaller number")
     with TemporaryDirectory() as folder, local_services(Path(folder, "services")) as services:
         if not ((models := (arguments.models or Path(folder)).resolve()) / "history.json").exists():
             labels = [Label(id=article.id, selected=article.id in picks) for article in learned]

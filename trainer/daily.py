@@ -9,7 +9,8 @@ from copytaster.features import Array
 from trainer.default_net import DAILY, SQUARED_IDF, DefaultNet
 from trainer.fitting import fit_logistic, one_hot
 from trainer.lessons import Lesson
-from trainer.vocabulary import placed, tf_idf
+from trainer.matrices import tf_idf
+from trainer.vocabulary import placed
 
 HALF_LIFE = 3  # days
 SURPRISE = 3.4  # standard errors that a feature must show before its prior widens

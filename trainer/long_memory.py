@@ -13,9 +13,10 @@ from copytaster.selection import MIN_PICKS
 from trainer.default_net import LINEAR, ODDS, RECORDS, SQUARED_IDF, DefaultNet, Head
 from trainer.fitting import fit_logistic, log_odds, minimize, one_hot
 from trainer.lessons import Lesson
+from trainer.matrices import tf_idf
 from trainer.subject import SubjectFit
 from trainer.topics import find_topics
-from trainer.vocabulary import list_tokens, placed, tf_idf
+from trainer.vocabulary import list_tokens, placed
 
 HALF_LIFE = 90  # days
 IDF_POWER, EVIDENCE = 1.15, 4  # the latter is how much an article counts against the priors

@@ -16,7 +16,7 @@ from trainer.backtest import JudgedDay
 from trainer.figures import calibration, cut, found_by_reading, judge
 from trainer.fitting import fit_logistic, one_hot
 from trainer.lessons import Lessons
-from trainer.vocabulary import by_article, tf_idf
+from trainer.matrices import by_article, tf_idf
 
 SHARES = np.linspace(0, 1, 101)
 

@@ -31,7 +31,7 @@ class Topics(NamedTuple):
 
 def find_topics(words: sparse.csr_array, seen: Array, device: torch.device) -> Topics:
     """`words` has each article's TF-IDF by place, and `seen` the number of articles that each place's token is in."""
-    x = words[:, 1 : 1 + min(np.count_nonzero(seen >= LEAST_ARTICLES), MOST_TOKENS)]
+    x = words[:, 1 : 1 + np.count_nonzero(seen[: 1 + MOST_TOKENS] >= LEAST_ARTICLES)]
     if min(x.shape) <= TOPICS:
         sums = torch.zeros(x.shape[0], TOPICS, device=device)
         return Topics(sums[:0], sums[:0, 0], sums, sums[:, :1])

@@ -18,11 +18,12 @@ from trainer.default_net import LINEAR, SIGNALS, SQUARED_IDF, DefaultNet
 from trainer.figures import calibration_error, found_by_reading
 from trainer.lessons import Lesson
 from trainer.long_memory import count_track_records, fit_linear
+from trainer.matrices import tf_idf
 from trainer.report import report
 from trainer.subject import SubjectFit
 from trainer.topics import find_topics
 from trainer.training import NOON, Training
-from trainer.vocabulary import placed, tf_idf
+from trainer.vocabulary import placed
 
 
 @pytest.fixture(scope="module")
