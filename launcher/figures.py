@@ -8,7 +8,7 @@ import numpy as np
 
 from launcher.terminal import console, table
 from trainer.backtest import JudgedDay
-from trainer.figures import calibration_error
+from trainer.figures import calibration_error, cut
 
 
 def show_figures(days: Sequence[JudgedDay], model: str) -> None:
@@ -27,7 +27,8 @@ def show_figures(days: Sequence[JudgedDay], model: str) -> None:
     picked = np.concatenate([day.picked for day in days])
     scores, listed = (np.concatenate([day.column(field) for day in days]) for field in ("score", "shortlisted"))
     if picked.any():  # the target recall is of all picks, and not a mean of days
-        console.print(f"The lists held {listed[picked].mean():.1%} of all picks, in {listed.mean():.1%} of the pool.")
+        lists = cut(picked, listed)
+        console.print(f"The lists held {lists.recall:.1%} of all picks, in {lists.share:.1%} of the pool.")
     console.print(f"Calibration error {calibration_error(picked, scores):.4f}, at a pick rate of {picked.mean():.4f}.")
     console.print(
         f"Model {model}. AP is average precision. The best F1 takes its threshold in hindsight.\n"

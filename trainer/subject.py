@@ -53,11 +53,8 @@ class SubjectFit:
     """Gives the linear model its columns for tonight's topics, and takes back their weights."""
 
     def __init__(self, subject: Subject, topics: Topics, idf: Array, picked: Array) -> None:
-        self._subject, self._topics, self._idf = (
-            subject,
-            topics,
-            topics.focus.new_tensor(idf[1 : 1 + len(topics.focus)]),
-        )
+        self._subject, self._topics = subject, topics
+        self._idf = topics.focus.new_tensor(idf[1 : 1 + len(topics.focus)])
         gists = topics.sums[:, -GIST:]
         subject.landmarks.copy_(landmarks := _find_landmarks(gists, picked))
         variances, axes = torch.linalg.eigh(_nearness(landmarks.T, landmarks))
