@@ -19,7 +19,7 @@ from trainer.learner import Learner
 from trainer.lessons import Lesson, Lessons
 from trainer.long_memory import count_track_records, fit_head, fit_linear
 
-HEAD_WINDOW, DAILY_WINDOW, ATTENTION_WINDOW = 180, 12, 14  # days
+HEAD_WINDOW, CNN_WINDOW, DAILY_WINDOW, ATTENTION_WINDOW = 180, 12, 4, 14  # days
 ATTENTION_HALF_LIFE, GROWN = 5, 7  # days
 # The weekday's is the widest. A model that is far from the newest on an article is expected to be out of date there.
 ATTENTION_PRIOR = Prior(0.05, (4, 4, 10, 4), bias=3, timeliness=2, level=1, expected=(0, 0, 0, -10), evidence=5)
@@ -55,14 +55,14 @@ class DefaultLearner(Learner):
             for table in (self.net.by_token[:, DAILY:], self.net.by_context[:, 1:], self.net.daily):
                 table[:, 1:] = table[:, :-1].clone()
         for age, own in enumerate(self.days[1 : self._models], 1):
-            if any(0 <= (own - changed).days < DAILY_WINDOW for changed in revised):
+            if any(_window_start(lessons, own) <= changed <= own for changed in revised):
                 self._daily_fit(lessons, own).store(age)
         newest = self._daily_fit(lessons, day)
         newest.store(0)
         self._fit_attention(lessons, *newest.rehearse())
 
     def _daily_fit(self, lessons: Lessons, day: date) -> DailyFit:
-        recent = lessons.replay(day, DAILY_WINDOW, share=0.3).as_shown()
+        recent = lessons.replay(day, (day - _window_start(lessons, day)).days + 1).as_shown()
         # At first the long memory is itself only the last few days, and daily models would learn them a second time.
         grown = min(sum(own < day for own in lessons.days) / GROWN, 1) ** 2
         recent = replace(recent, weight=grown * recent.weight)
@@ -71,7 +71,7 @@ class DefaultLearner(Learner):
 
     def learn_long_memory(self, lessons: Lessons, day: date, revised: Sequence[date]) -> None:
         replay = lessons.replay(day)
-        fresh = [lessons.of(changed) for changed in sorted({*revised, day})[-DAILY_WINDOW:]]
+        fresh = [lessons.of(changed) for changed in sorted({*revised, day})[-CNN_WINDOW:]]
         rows, signals = self.forecasts["signals"].find(replay)
         fit_linear(self.net, replay, rows, signals)
         count_track_records(self.net, replay)
@@ -108,6 +108,11 @@ class DefaultLearner(Learner):
         table = torch.zeros(7, 1 + self._models)
         table[[own.weekday() for own in models], range(1, 1 + len(models))] = 1
         return table
+
+
+def _window_start(lessons: Lessons, day: date) -> date:
+    """The first day that the model of `day` learns from. Weekends and holidays use up none of its window."""
+    return min([own for own in lessons.days if own <= day][-DAILY_WINDOW:], default=day)
 
 
 def _identities(days: list[date]) -> list[int]:

@@ -89,13 +89,13 @@ class Lessons:
         """All of the day's picks and passes."""
         return self._sample(day, 1, 1)
 
-    def replay(self, through: date, days: int = HORIZON, share: float = 1) -> Lesson:
-        """The days up to `through`. Beyond `share` of the bounds, passes are thinned first, and weigh more for it."""
+    def replay(self, through: date, days: int = HORIZON) -> Lesson:
+        """The days up to `through`. Beyond the bounds, passes are thinned first, and weigh more for it."""
         span = [day for day in self.days if 0 <= (through - day).days < days]
         picks, passes = (sum(self.days[day][column] for day in span) for column in (0, 1))
         newest = self.of(span[-1])
         tokens = newest.inputs["tokens"].size / len(newest) if "tokens" in newest.inputs else 1
-        limit = int(share * min(REPLAY_ARTICLES, REPLAY_TOKENS / tokens))
+        limit = int(min(REPLAY_ARTICLES, REPLAY_TOKENS / tokens))
         pick_step = _step(picks, limit // 2)
         pass_step = _step(passes, limit - picks // pick_step)
         return Lesson.join([self._sample(day, pick_step, pass_step) for day in span])

@@ -108,6 +108,7 @@ def test_topics_put_articles_together_that_share_no_word():
     random, size = np.random.default_rng(0), 1000
     subject = np.arange(600) % 4
     present = (random.random((600, 4 * size)) < 0.05) & (np.arange(4 * size) // size == subject[:, None])
+    present[:, 0] = False  # as place 0 always is
     topics = find_topics(sparse.csr_array(present.astype(np.float32)), present.sum(0), torch.device("cpu"))
     alike, strangers = (topics.sums @ topics.sums.T).numpy(), present.astype(int) @ present.T == 0
     same = subject[:, None] == subject
