@@ -4,7 +4,7 @@ python -m benchmarks.stream FILE [--timezone TZ] [--days N] [--only PART] [--mod
 
 Every contestant learns the file's first N days, by default all but the last 28. The backlog is of the days after.
 Its rate is the articles that it scores, per second of its own process's CPU time, from its first answers to its last.
---models keeps the trained models for another run on the same days.
+--models keeps the trained models for another run on the same file and days.
 """
 
 import sys
@@ -160,7 +160,8 @@ def main() -> None:
     if not (learned and later):
         sys.exit(f"the file has {len(days)} days: give --days a smaller number")
     with TemporaryDirectory() as folder, local_services(Path(folder, "services")) as services:
-        if not ((models := (arguments.models or Path(folder)).resolve()) / "history.json").exists():
+        models = (arguments.models or Path(folder)).resolve() / f"{arguments.file.name}-{len(learned)}"
+        if not (models / "history.json").exists():
             labels = [Label(id=article.id, selected=article.id in picks) for article in learned]
             prepare(models, [*learned, *labels], settings)
         settings = settings.elsewhere(**services.settings, data_dir=folder, metrics_port=0, device="cpu")
