@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from launcher.terminal import console, table
-from trainer.backtest import JudgedDay
+from trainer.backtest import JudgedDay, pooled
 from trainer.figures import calibration_error, cut
 
 
@@ -24,12 +24,11 @@ def show_figures(days: Sequence[JudgedDay], model: str) -> None:
     if rows:
         listing.add_row("mean", "", "", *(f"{value:.3f}" for value in np.mean(rows, axis=0)), style="bold")
     console.print(listing)
-    picked = np.concatenate([day.picked for day in days])
-    scores, listed = (np.concatenate([day.column(field) for day in days]) for field in ("score", "shortlisted"))
-    if picked.any():  # the target recall is of all picks, and not a mean of days
-        lists = cut(picked, listed)
+    if rows:  # the target recall is of all picks, and not a mean of days
+        picked, scores, listed = pooled(days)
+        lists, error = cut(picked, listed), calibration_error(picked, scores)
         console.print(f"The lists held {lists.recall:.1%} of all picks, in {lists.share:.1%} of the pool.")
-    console.print(f"Calibration error {calibration_error(picked, scores):.4f}, at a pick rate of {picked.mean():.4f}.")
+        console.print(f"Calibration error {error:.4f}, at a pick rate of {picked.mean():.4f}.")
     console.print(
         f"Model {model}. AP is average precision. The best F1 takes its threshold in hindsight.\n"
         "The list is the shortlist that editors get, with its threshold fixed the night before."

@@ -42,6 +42,12 @@ class JudgedDay:
         return judge(self.picked, self.column("score"), self.column("shortlisted"))
 
 
+def pooled(days: Iterable[JudgedDay]) -> list[Array]:
+    """The picks, scores and shortlists of all the days that have figures, each joined into one."""
+    columns = [(day.picked, day.column("score"), day.column("shortlisted")) for day in days if day.figures]
+    return [np.concatenate(column) for column in zip(*columns, strict=True)]
+
+
 @contextmanager
 def scratch_archive(messages: Iterable[Message], settings: Settings) -> Iterator[Archive]:
     with TemporaryDirectory(prefix="copytaster-") as folder, open_archive(Path(folder), settings.timezone) as archive:

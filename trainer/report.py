@@ -12,7 +12,7 @@ from copytaster.errors import CopytasterError
 from copytaster.features import Array, Features
 from copytaster.settings import Settings
 from trainer.archive import Archive
-from trainer.backtest import JudgedDay
+from trainer.backtest import JudgedDay, pooled
 from trainer.figures import calibration, cut, found_by_reading, judge
 from trainer.fitting import fit_logistic, one_hot
 from trainer.lessons import Lessons
@@ -26,10 +26,7 @@ def report(days: Sequence[JudgedDay], archive: Archive, settings: Settings, sour
     if not judged:
         raise CopytasterError("no report was written: none of the judged days has both picks and passes")
     ranked = [day for day, _ in judged.values()]
-    picked, scores, chosen = (
-        np.concatenate(a)
-        for a in zip(*((d.picked, d.column("score"), d.column("shortlisted")) for d in ranked), strict=True)
-    )
+    picked, scores, chosen = pooled(days)
     plain = _baseline(ranked, archive)
     found = found_by_reading([(day.picked, day.column("score")) for day in ranked], SHARES)
     enough = int(np.searchsorted(found, settings.target_recall - 1e-9))

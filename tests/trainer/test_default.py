@@ -13,7 +13,7 @@ from copytaster.messages import Article, Label
 from copytaster.settings import Settings
 from copytaster.taster import Taster
 from tests import kit
-from trainer.backtest import backtest, scratch_archive
+from trainer.backtest import backtest, pooled, scratch_archive
 from trainer.default_net import LINEAR, SIGNALS, SQUARED_IDF, DefaultNet
 from trainer.figures import calibration_error, found_by_reading
 from trainer.lessons import Lesson
@@ -95,6 +95,7 @@ def test_odd_days_train_and_give_finite_scores():
         days = list(backtest(training, 6))
     assert len(days) == 6
     assert all(0 < score.score < 1 for day in days for score in day.scores)
+    assert len(pooled(days)[0]) == 3 * 6, "a day of no picks, or only picks, says nothing of the shortlist"
 
 
 def test_calibration_and_the_reading_curve_on_cases_small_enough_to_check_by_eye():
